@@ -1,0 +1,8 @@
+"""Schedules, their runs, and the companion."""
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    pass
