@@ -39,7 +39,7 @@ _COMMON: dict[str, Any] = {
 
 def address_of(url: str | None) -> URL:
     if not url:
-        return URL.create("sqlite", database=str(home_dir() / "runtime" / "oracle.db"))
+        return address_of_file(home_dir() / "runtime" / "oracle.db")
     try:
         address = make_url(url)
     except (ArgumentError, ValueError):
@@ -48,8 +48,12 @@ def address_of(url: str | None) -> URL:
     if kind in ("postgresql", "postgres"):
         return address.set(drivername="postgresql+psycopg")
     if kind == "sqlite" and address.database not in (None, "", ":memory:"):
-        return URL.create("sqlite", database=str(Path(address.database or "").expanduser().absolute()))
+        return address_of_file(Path(address.database or "").expanduser().absolute())
     raise ConfigInvalid(f"Oracle cannot keep its records in {shown(address)}.", _URL_REMEDY)
+
+
+def address_of_file(path: Path) -> URL:
+    return URL.create("sqlite", database=str(path))
 
 
 def shown(address: URL) -> str:
@@ -152,7 +156,7 @@ def begin_writing(connection: Any) -> None:
 def damaged(name: str, cause: str) -> StorageError:
     return StorageError(
         f"The database {name} is damaged ({cause}). Oracle has left it as it is.",
-        "Put a backup in its place (see `backups` beside it), or move it away to start anew.",
+        "Run `oracle db restore FILE` (see `backups` beside it), or move it away to start anew.",
         code="ORACLE_DATABASE_DAMAGED",
     )
 

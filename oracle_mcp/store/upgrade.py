@@ -25,7 +25,7 @@ def alembic_config() -> Config:
     return config
 
 
-def upgrade(db: Database, target: str = HEAD) -> None:
+def upgrade(db: Database, target: str = HEAD, *, back_up: bool = True) -> None:
     config = alembic_config()
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with db.locked() as connection:
@@ -35,7 +35,7 @@ def upgrade(db: Database, target: str = HEAD) -> None:
         if revision is not None and revision not in known:
             raise engines.newer_schema(db.name, revision)
         # PostgreSQL has its own backups; there, as here, a failed upgrade is rolled back whole.
-        if db.path and inspect(connection).get_table_names():
+        if back_up and db.path and inspect(connection).get_table_names():
             _back_up(db.path, revision)
         config.attributes["connection"] = connection
         command.upgrade(config, target)

@@ -93,7 +93,7 @@ def shown(
 
 def verify(db: Database, expected: str | None = None) -> Verdict:
     """Check the whole chain, and note its head outside the database for the next check."""
-    witness = home_dir() / "audit" / f"{hashlib.sha256(db.name.encode()).hexdigest()[:32]}.head"
+    witness = _witness_of(db)
     known = [_known(expected, "the head that you gave")] if expected else []
     # Read first, so that it cannot be newer than the view of the database.
     known += _witnessed(witness)
@@ -119,6 +119,15 @@ def verify(db: Database, expected: str | None = None) -> Verdict:
     except OSError as error:
         verdict.warnings.append(f"The head could not be noted in {witness}: {error.strerror}.")
     return verdict
+
+
+def forget_head(db: Database) -> None:
+    """For a database whose records a person has replaced on purpose."""
+    _witness_of(db).unlink(missing_ok=True)
+
+
+def _witness_of(db: Database) -> Path:
+    return home_dir() / "audit" / f"{hashlib.sha256(db.name.encode()).hexdigest()[:32]}.head"
 
 
 @contextmanager

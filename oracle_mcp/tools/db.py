@@ -1,0 +1,108 @@
+"""`oracle db`: backing up the database, and moving it between SQLite and PostgreSQL."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from oracle_mcp.core.caller import require_own_terminal
+from oracle_mcp.core.errors import Denied
+from oracle_mcp.core.phrases import counted
+from oracle_mcp.core.progress import Activity
+from oracle_mcp.features.setup import moving
+from oracle_mcp.features.setup.moving import Transfer
+from oracle_mcp.store.database import open_database
+from oracle_mcp.toolkit.context import Context
+from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
+from oracle_mcp.toolkit.display import Rendered
+from oracle_mcp.tools.shared.fields import Text
+
+Replace = Annotated[bool, Field(description="Go on although it holds records. They are backed up first.")]
+
+
+def _show(done: Transfer) -> Rendered:
+    lines = [f"Copied {counted(done.rows, 'record')} from {done.source} to {done.target}."]
+    lines += [f"What it held before is in {done.previous}."] * bool(done.previous)
+    return Rendered("\n".join(lines), notes="\n".join(f"Warning: {text}" for text in done.warnings))
+
+
+def _report(ctx: Context) -> moving.Report:
+    return lambda table: ctx.observer.update([Activity("Records", "running", note=table)])
+
+
+class Backup(Input):
+    file: Annotated[Text | None, Cli(positional=True, path=True)] = Field(
+        None, description="A new file, or a folder. By default, `runtime/backups` in Oracle's home."
+    )
+
+
+@tool(
+    "db backup",
+    toolset="admin",
+    effect=Effect.WRITE,
+    access=Access.ANYONE,
+    examples=["oracle db backup", "oracle db backup oracle-backup.db"],
+    render=_show,
+)
+def backup(ctx: Context, args: Backup) -> Transfer:
+    """Save every project's records in one SQLite file, from SQLite or PostgreSQL, while in use."""
+    if args.file and ctx.caller.role != "operator":
+        raise Denied(
+            "Only a person may choose where a backup goes, as it holds every project's records.",
+            "Leave out `file`.",
+        )
+    return moving.back_up(ctx.db, Path(args.file).expanduser() if args.file else None, _report(ctx))
+
+
+class Restore(Input):
+    file: Annotated[Text, Cli(positional=True, path=True)] = Field(description="The backup.")
+    replace: Replace = False
+
+
+@tool(
+    "db restore",
+    toolset="admin",
+    effect=Effect.DESTROY,
+    access=Access.OPERATOR,
+    examples=["oracle db restore oracle-backup.db --replace"],
+    render=_show,
+)
+def restore(ctx: Context, args: Restore) -> Transfer:
+    """Fill the database from a backup of this or an earlier release. A damaged database is set aside."""
+    require_own_terminal(ctx.caller, "restore the database", "db restore FILE")
+    chosen = ctx.settings.database
+    return moving.restore(
+        Path(args.file).expanduser(), chosen.url, wal=chosen.wal, replace=args.replace, report=_report(ctx)
+    )
+
+
+class Copy(Input):
+    url: Annotated[Text, Cli(positional=True)] = Field(
+        description="The target: postgresql://USER@HOST/NAME or sqlite:////PATH."
+    )
+    source: Annotated[Text | None, Cli(metavar="URL")] = Field(
+        None, alias="from", description="The source. By default, the database in use."
+    )
+    replace: Replace = False
+
+
+def _show_copy(done: Transfer) -> Rendered:
+    shown = _show(done)
+    return Rendered(f"{shown.body}\nTo use it, set ORACLE_DATABASE_URL or database.url.", notes=shown.notes)
+
+
+@tool(
+    "db copy",
+    toolset="admin",
+    effect=Effect.DESTROY,
+    access=Access.OPERATOR,
+    open_world=True,
+    examples=["oracle db copy postgresql://oracle@localhost/oracle"],
+    render=_show_copy,
+)
+def copy(ctx: Context, args: Copy) -> Transfer:
+    """Copy every record to another database, such as PostgreSQL, and check that it reads back the same."""
+    require_own_terminal(ctx.caller, "copy the database", "db copy URL")
+    source = moving.open_existing(args.source) if args.source else ctx.db
+    target = open_database(args.url, wal=ctx.settings.database.wal)
+    return moving.copy(source, target, replace=args.replace, report=_report(ctx))
