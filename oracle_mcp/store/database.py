@@ -14,7 +14,7 @@ from oracle_mcp.store.changes import CHANNEL, Changes, watch
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
-HEAD = "0008"
+HEAD = "0009"
 VERSION_TABLE = "oracle_schema_version"
 _WRITE_LOCK = 0x6F7261636C65
 

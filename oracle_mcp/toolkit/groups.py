@@ -6,6 +6,7 @@ GROUP_SUMMARIES = {
     "chat": "Read a conversation.",
     "config": "Show, change and trust settings.",
     "context": "Find and outline the files that a task needs.",
+    "control": "See the project and decide: in the terminal, in a browser, or as JSON.",
     "db": "Back up the database, restore it, or move it to PostgreSQL.",
     "docs": "The project's reference documents, which `ask --include-docs` draws on.",
     "identity": "Who you are, how Oracle speaks, and what it may do here.",

@@ -42,7 +42,7 @@ class Session:
         assert not reply["result"].get("isError"), reply
         return reply["result"]
 
-    def call(self, name, **arguments):
+    def call(self, name, /, **arguments):
         return self.request("tools/call", name=name, arguments=arguments)
 
     def peak_megabytes(self):

@@ -17,12 +17,9 @@ def listed(
     tx: Session, space: str, status: Status | None, offset: int, limit: int
 ) -> tuple[list[Approval], int]:
     """A page of the submitted tasks and then the requests, and the total."""
-    tasks = reading.in_review(tx, space) if status in (None, "pending") else []
-    first = [_as_approval(task) for task in tasks[offset : offset + limit]]
-    rest, total = approvals.listed(
-        tx, visible(space), status, max(offset - len(tasks), 0), limit - len(first)
-    )
-    return first + rest, len(tasks) + total
+    tasks, submitted = reading.in_review(tx, space, offset, limit) if status in (None, "pending") else ([], 0)
+    rest, total = approvals.listed(tx, visible(space), status, max(offset - submitted, 0), limit - len(tasks))
+    return [*map(_as_approval, tasks), *rest], submitted + total
 
 
 def get(db: Database, project: Project, space: str, id: str, limit: int | None = None) -> Approval:

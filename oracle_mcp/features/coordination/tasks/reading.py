@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, and_, func, or_, select
 from sqlalchemy.orm import Session
 
 from oracle_mcp.core.clock import now
@@ -22,15 +22,10 @@ from oracle_mcp.features.coordination.tasks.records import (
     Task,
     TaskSummary,
 )
-from oracle_mcp.store.tables.tasks import NoteRow, ProposalRow, TaskRow
+from oracle_mcp.store.tables.tasks import ProposalRow, TaskRow
 
 _SUMMARY = ("id", "status", "title", "created_by", "assignee", "updated_at")
 _DETAIL = ("created_at", "submitted_at", "parent_id", "workflow_id", "description", "summary")
-_NOTES = (
-    select(NoteRow.agent, NoteRow.text, NoteRow.created_at)
-    .where(NoteRow.task == bindparam("seq"), NoteRow.position.between(bindparam("first"), bindparam("last")))
-    .order_by(NoteRow.position)
-)
 _BOARD_ORDER = ("review", "blocked", "in_progress", "pending", "done", "cancelled")
 
 
@@ -99,10 +94,12 @@ def counts(tx: Session, wanted: ColumnElement[bool]) -> dict[str, int]:
     return {status: found.get(status, 0) for status in _BOARD_ORDER}
 
 
-def in_review(tx: Session, space: str) -> list[Task]:
-    """Oldest first, without their notes."""
-    ids = tx.scalars(select(TaskRow.id).where(matching(space, status="review")).order_by(TaskRow.seq)).all()
-    return [get(tx, space, id, most_notes=0) for id in ids]
+def in_review(tx: Session, space: str, offset: int, limit: int) -> tuple[list[Task], int]:
+    """A page, oldest first and without their notes, and the total."""
+    wanted = matching(space, status="review")
+    ids = tx.scalars(select(TaskRow.id).where(wanted).order_by(TaskRow.seq).offset(offset).limit(limit)).all()
+    total = tx.scalar(select(func.count()).select_from(TaskRow).where(wanted)) or 0
+    return [get(tx, space, id, most_notes=0) for id in ids], total
 
 
 def waiting_for(tx: Session, member: Member) -> list[TaskSummary]:
@@ -125,10 +122,7 @@ def proposal_of(row: ProposalRow) -> Proposal:
 
 
 def _notes(tx: Session, row: TaskRow, start: int, end: int) -> list[Note]:
-    if start >= end:
-        return []
-    tx.flush()
-    found = tx.connection().execute(_NOTES, {"seq": row.seq, "first": start, "last": end - 1})
+    found = rows.notes_of(tx, row, start, end)
     return [Note(agent=agent, text=text, created_at=time) for agent, text, time in found]
 
 
