@@ -2,14 +2,18 @@
 
 import os
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from oracle_mcp.core.errors import Denied
+
+if TYPE_CHECKING:
+    from datetime import datetime
 
 # Set for every program that Oracle starts on a model's behalf.
 CHILD_MARKER = "ORACLE_CHILD"
 
-Role = Literal["operator", "model"]
+Role = Literal["operator", "model", "member"]
+Interface = Literal["cli", "mcp", "http"]
 
 _CLIENT_NAMES = {"claude": "claude-code", "codex": "codex", "gemini": "gemini-cli", "cursor": "cursor"}
 _CLIENT_MARKERS = {"CLAUDECODE": "claude-code", "CODEX_THREAD_ID": "codex", "GEMINI_CLI": "gemini-cli"}
@@ -17,14 +21,32 @@ _SESSION_VARIABLES = ("ORACLE_SESSION", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_
 
 
 @dataclass(frozen=True)
+class Membership:
+    """What a remote token makes its holder."""
+
+    token_id: str
+    project: str
+    agent: str
+    role: str
+    """A label, such as `lead`. It grants nothing."""
+    expires_at: "datetime | None" = None
+
+
+@dataclass(frozen=True)
 class Caller:
     role: Role
-    interface: Literal["cli", "mcp"]
+    interface: Interface
     client: str | None = None
     """The coding agent behind the call, such as `claude-code`, where it is known."""
     session: str | None = None
     toolsets: frozenset[str] | None = None
     """The toolsets that this connection enabled; None means all."""
+    membership: Membership | None = None
+    """Set for the role `member`, and no other."""
+
+
+def member_caller(membership: Membership, interface: Interface, client: str | None = None) -> Caller:
+    return Caller("member", interface, client, membership=membership)
 
 
 def require_own_terminal(caller: Caller, action: str, command: str) -> None:

@@ -46,6 +46,12 @@ class Denied(OracleError):
     default_code = "ORACLE_DENIED"
 
 
+class Unauthenticated(Denied):
+    """The credential is missing, unknown, revoked or expired."""
+
+    default_code = "ORACLE_TOKEN_INVALID"
+
+
 class Unavailable(OracleError):
     """A backend or program that the request needs cannot be used."""
 

@@ -44,6 +44,8 @@ class Outcome:
 
 def call(name: str, arguments: Mapping[str, Any], ctx: Context) -> Outcome:
     """Run a tool to its end, blocking. Every failure is raised as an `OracleError`."""
+    if ctx.caller.role == "member":
+        raise Denied(f"A remote token cannot use {name}.", "Use the team tools.")
     entry = entry_named(name)
     try:
         _authorise(entry, ctx.caller)

@@ -59,6 +59,8 @@ class Access(Enum):
     ANYONE = "anyone"
     OPERATOR = "operator"
     """Only a person at the command line."""
+    TEAM = "team"
+    """The only kind that a member may call. Anyone else's call goes to the Runtime they are connected to."""
 
 
 @dataclass(frozen=True)

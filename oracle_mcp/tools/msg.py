@@ -18,7 +18,7 @@ from oracle_mcp.tools.shared.mail import fitted, position_of, show_sent, written
 from oracle_mcp.tools.shared.members import AgentName, member_of
 
 # Clients give up on a call after about a minute.
-_WAIT_SECONDS = {"mcp": 40, "cli": 120}
+_WAIT_SECONDS = {"mcp": 40, "http": 40, "cli": 120}
 
 Me = Annotated[AgentName, Cli(short="-a", metavar="NAME"), Field(description="Your name.")]
 

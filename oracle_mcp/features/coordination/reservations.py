@@ -14,7 +14,7 @@ from oracle_mcp.core.clock import new_id, now
 from oracle_mcp.core.errors import BadInput, Denied, NotFound, TooLarge
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.records import Record, omitted_when_empty
-from oracle_mcp.features.coordination import agents, globs
+from oracle_mcp.features.coordination import agents, feed, globs
 from oracle_mcp.features.coordination.messages import posting
 from oracle_mcp.features.coordination.spaces import Member
 from oracle_mcp.features.governance import events
@@ -81,7 +81,7 @@ def reserve(
         for other in made[-1].overlaps if path not in own else ():
             news.setdefault(other.agent, []).append(f"{path} overlaps your {other.path}.")
         payload = {"path": path, "expires_at": row.expires_at.isoformat()}
-        events.record(tx, member.space, "reservation.made", member.name, row.id, payload)
+        _record(tx, row, "reservation.made", payload)
     for holder, lines in news.items():
         body = "\n".join([f"{member.name} has reserved files that you hold.", *lines, reason or ""]).strip()
         posting.post(tx, member, holder, body, subject="Reservations overlap")
@@ -108,7 +108,7 @@ def release(tx: Session, member: Member, paths: Sequence[str] = (), ids: Sequenc
     chosen = [row for row in own if row.path in paths or row.id in ids] if paths or ids else own
     for row in chosen:
         tx.delete(row)
-        events.record(tx, member.space, "reservation.released", member.name, row.id, {"path": row.path})
+        _record(tx, row, "reservation.released", {"path": row.path})
     return [_claim(row) for row in chosen]
 
 
@@ -121,6 +121,17 @@ def current(
         for row in live
         if agent in (None, row.agent) and (not paths or any(globs.overlap(path, row.path) for path in paths))
     ]
+
+
+def _record(tx: Session, row: ReservationRow, type: str, payload: dict[str, str]) -> None:
+    event = events.record(tx, row.space, type, row.agent, row.id, payload)
+    told = {
+        "agentName": row.agent,
+        "id": row.id,
+        "path": row.path,
+        "expiresAt": feed.time_text(row.expires_at),
+    }
+    feed.publish(tx, row.space, event, type, told)
 
 
 def _live(tx: Session, space: str) -> Sequence[ReservationRow]:

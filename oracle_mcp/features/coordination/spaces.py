@@ -1,5 +1,6 @@
 """Spaces keep projects' records apart. A member is an agent within one."""
 
+import re
 from dataclasses import dataclass
 
 from oracle_mcp.core.errors import BadInput
@@ -29,6 +30,20 @@ def local_space(project: Project) -> str:
 
 def remote_space(project_id: str) -> str:
     return _REMOTE + project_id
+
+
+def remote_project(space: str) -> str | None:
+    return space.removeprefix(_REMOTE) if space.startswith(_REMOTE) else None
+
+
+def project_id(text: str) -> str:
+    id = text.strip().lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,62}", id):
+        raise BadInput(
+            f"{preview(text, 70)!r} is not a project's id.",
+            "Use 1 to 63 ASCII letters, digits or . _ -, starting with a letter or digit.",
+        )
+    return id
 
 
 def visible(space: str) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import Denied
-from oracle_mcp.features.coordination import agents
+from oracle_mcp.features.coordination import agents, feed
 from oracle_mcp.features.coordination.messages.mailboxes import IS_READER, count_unread, reader_values
 from oracle_mcp.features.coordination.messages.records import COLUMNS, Message, find, message_of
 from oracle_mcp.features.coordination.spaces import EVERYONE, Member, visible
@@ -114,7 +114,11 @@ def acknowledge(tx: Session, member: Member, ids: Sequence[str] | None) -> list[
             .values(missed=0)
         )
         payload = {"ids": list(fresh)[:_IDS_IN_EVENT], "count": len(fresh)}
-        events.record(tx, member.space, "message.acknowledged", member.name, next(iter(fresh)), payload)
+        event = events.record(
+            tx, member.space, "message.acknowledged", member.name, next(iter(fresh)), payload
+        )
+        told = {"agentName": member.name, "messageIds": list(fresh)}
+        feed.publish(tx, member.space, event, "message.acknowledged", told)
     return list(fresh)
 
 

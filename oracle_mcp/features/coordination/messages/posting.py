@@ -5,10 +5,10 @@ from sqlalchemy.orm import Session
 
 from oracle_mcp.core.clock import new_id, now
 from oracle_mcp.core.errors import BadInput, TooLarge
-from oracle_mcp.features.coordination import agents
+from oracle_mcp.features.coordination import agents, feed
 from oracle_mcp.features.coordination.messages import mailboxes
 from oracle_mcp.features.coordination.messages.records import COLUMNS, Message, find, message_of
-from oracle_mcp.features.coordination.spaces import EVERYONE, Member, agent_name
+from oracle_mcp.features.coordination.spaces import EVERYONE, Member, agent_name, remote_project
 from oracle_mcp.features.governance import events
 from oracle_mcp.store.tables.messages import MessageRow
 
@@ -43,8 +43,13 @@ def post(
     row["thread"] = (answered.thread or answered.id) if answered else None
     seq = tx.connection().execute(INSERT, row).scalar_one()
     mailboxes.deliver(tx, sender.space, seq, sender.name, to)
-    events.record(tx, sender.space, "message.sent", sender.name, id, {"to": to})
-    return Message.model_validate({**shared, "to": to, "seq": seq})
+    event = events.record(tx, sender.space, "message.sent", sender.name, id, {"to": to})
+    message = Message.model_validate({**shared, "to": to, "seq": seq})
+    if project := remote_project(sender.space):
+        feed.publish(
+            tx, sender.space, event, "message.created", {"message": feed.message_json(project, message)}
+        )
+    return message
 
 
 def send(

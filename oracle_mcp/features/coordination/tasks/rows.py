@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import bindparam, select
@@ -11,8 +12,9 @@ from sqlalchemy.orm import Session
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import BadInput, Denied, NotFound, OracleError
 from oracle_mcp.core.phrases import preview
+from oracle_mcp.features.coordination import feed
 from oracle_mcp.features.coordination.messages.posting import post
-from oracle_mcp.features.coordination.spaces import Member, visible
+from oracle_mcp.features.coordination.spaces import Member, remote_project, visible
 from oracle_mcp.features.coordination.tasks.records import Item, within_limit
 from oracle_mcp.features.governance import events
 from oracle_mcp.store.tables.tasks import NoteRow, RequestRow, TaskRow
@@ -22,6 +24,14 @@ Write = Callable[[Session], str]
 
 _CHANGED = "changed task"
 _BY_ID = select(TaskRow).where(TaskRow.id == bindparam("id"))
+_NOTES = (
+    select(NoteRow.agent, NoteRow.text, NoteRow.created_at)
+    .where(NoteRow.task == bindparam("seq"), NoteRow.position.between(bindparam("first"), bindparam("last")))
+    .order_by(NoteRow.position)
+)
+_NOTES_IN_FRAME = 10
+# The original's clients know only these. To them, every other change is an update.
+_FRAME_TYPES = ("created", "submitted", "closed", "rejected")
 
 
 class WrongState(OracleError):
@@ -87,10 +97,23 @@ def add_note(tx: Session, row: TaskRow, agent: str, text: str) -> None:
     row.note_count += 1
 
 
+def notes_of(tx: Session, row: TaskRow, start: int, end: int) -> list[tuple[str, str, datetime]]:
+    """Who wrote what, and when."""
+    if start >= end:
+        return []
+    tx.flush()
+    found = tx.connection().execute(_NOTES, {"seq": row.seq, "first": start, "last": end - 1})
+    return [(agent, text, time) for agent, text, time in found]
+
+
 def changed(tx: Session, row: TaskRow, actor: str, event: str, **facts: object) -> None:
     row.updated_at, tx.info[_CHANGED] = now(), row
     payload = {"status": row.status, "assignee": row.assignee, **facts}
-    events.record(tx, row.space, f"task.{event}", actor, row.id, payload)
+    id = events.record(tx, row.space, f"task.{event}", actor, row.id, payload)
+    if remote_project(row.space):
+        notes = notes_of(tx, row, max(row.note_count - _NOTES_IN_FRAME, 0), row.note_count)
+        told = {"task": feed.task_json(row, notes), "agentName": actor, "change": event}
+        feed.publish(tx, row.space, id, f"task.{event if event in _FRAME_TYPES else 'updated'}", told)
 
 
 def tell(tx: Session, row: TaskRow, sender: Member, to: str | None, subject: str, *lines: str | None) -> None:

@@ -1,0 +1,1 @@
+"""Remote Swarm: agents on other machines, coordinating through one Runtime."""

@@ -1,0 +1,149 @@
+"""Reading the feed after a cursor, and pruning it."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from sqlalchemy import BigInteger, Connection, bindparam, delete, func, select, update
+
+from oracle_mcp import __version__
+from oracle_mcp.core.clock import now
+from oracle_mcp.core.errors import OracleError
+from oracle_mcp.store.database import Database
+from oracle_mcp.store.tables.governance import ChainHead
+from oracle_mcp.store.tables.team import AnswerRow, FeedRow, ProjectRow
+
+KEPT_FOR = timedelta(days=30)
+KEPT_PER_PROJECT = 200_000
+ANSWERS_KEPT_FOR = timedelta(days=1)
+# Other writers get the lock between batches.
+_PRUNED_AT_ONCE = 5_000
+_MOST_CHARS_AT_ONCE = 1_000_000
+
+_AFTER = (
+    select(FeedRow.id, FeedRow.project, FeedRow.frame)
+    .where(FeedRow.id > bindparam("cursor", type_=BigInteger))
+    .order_by(FeedRow.id)
+    .limit(bindparam("most"))
+)
+_AFTER_IN_PROJECT = _AFTER.where(FeedRow.project == bindparam("project"))
+_PRUNED_THROUGH = select(ProjectRow.pruned_through).where(ProjectRow.id == bindparam("project"))
+_HEAD = select(ChainHead.id)
+
+
+class Frame(NamedTuple):
+    id: int
+    project: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Replay:
+    frames: list[Frame]
+    cursor: int
+    """Where the next reading starts."""
+    pruned_through: int | None = None
+    """Events after the given cursor, up to this one, are gone."""
+    rewound: bool = False
+    """The given cursor was past every event: it is another database's, or a backup was restored."""
+
+
+def head(connection: Connection) -> int:
+    """The cursor that only later events are past."""
+    return connection.execute(_HEAD).scalar() or 0
+
+
+def after(
+    connection: Connection, cursor: int, *, project: str | None = None, limit: int = 500
+) -> list[Frame]:
+    """Oldest first, of one project or all. Long frames make it return fewer than `limit`."""
+    values = {"cursor": cursor, "most": limit} | ({"project": project} if project else {})
+    frames, room = [], _MOST_CHARS_AT_ONCE
+    with closing(connection.execute(_AFTER_IN_PROJECT if project else _AFTER, values)) as rows:
+        for row in rows:
+            frames.append(Frame(*row))
+            if (room := room - len(row.frame)) < 0:
+                break
+    return frames
+
+
+def read(db: Database, project: str, cursor: int | None, *, limit: int = 500) -> Replay:
+    """A project's events after `cursor`, and what is missing. Without a cursor, it starts from now."""
+    with db.view() as connection:
+        last = head(connection)
+        if cursor is None or cursor > last:
+            return Replay([], last, rewound=cursor is not None)
+        pruned = connection.execute(_PRUNED_THROUGH, {"project": project}).scalar() or 0
+        frames = after(connection, cursor, project=project, limit=limit)
+    return Replay(
+        frames, frames[-1].id if frames else max(cursor, pruned), pruned if pruned > cursor else None
+    )
+
+
+def prune(db: Database, stopping: Callable[[], bool] = lambda: False) -> int:
+    """Drop the events that are older than `KEPT_FOR`, or behind a project's newest `KEPT_PER_PROJECT`."""
+    with db.view() as connection:
+        ends = {id: _last_unwanted(connection, id) for id in connection.scalars(select(ProjectRow.id)).all()}
+    dropped = 0
+    for project, end in ends.items():
+        while end and not stopping() and (count := _drop_some(db, project, end)):
+            dropped += count
+    with db.write() as tx:
+        tx.execute(delete(AnswerRow).where(AnswerRow.created_at < now() - ANSWERS_KEPT_FOR))
+    return dropped
+
+
+def connected_frame(project: str, last_event_id: int) -> dict[str, Any]:
+    payload = {"version": __version__, "projectId": project, "lastEventId": last_event_id}
+    return {"type": "swarm.connected", "payload": payload}
+
+
+def gap_frames(project: str, asked: int | None, replay: Replay) -> list[dict[str, Any]]:
+    """What a reader is told ahead of `replay.frames`. These have no id, as they are not events."""
+    if replay.rewound:
+        type, through = "swarm.rewound", {"lastEventId": replay.cursor}
+    elif replay.pruned_through:
+        type, through = "swarm.pruned", {"prunedThrough": replay.pruned_through}
+    else:
+        return []
+    payload = {"projectId": project, "after": asked, **through, "message": gap_text(asked, replay)}
+    return [{"type": type, "payload": payload}]
+
+
+def gap_text(asked: int | None, replay: Replay) -> str | None:
+    advice = "The inbox and the task list show how things stand."
+    if replay.rewound:
+        return (
+            f"This Runtime has no event {asked}: its database may have been restored or replaced. "
+            f"Events follow from its last, {replay.cursor}. {advice}"
+        )
+    if replay.pruned_through:
+        return f"The events after {asked}, up to {replay.pruned_through}, have been pruned. {advice}"
+    return None
+
+
+def refused_frame(refusal: OracleError) -> dict[str, Any]:
+    """The last frame of a socket whose token was revoked or has expired."""
+    return {"type": "swarm.disconnected", "payload": refusal.to_json()}
+
+
+def _last_unwanted(connection: Connection, project: str) -> int:
+    own = select(FeedRow.id).where(FeedRow.project == project)
+    surplus = connection.scalar(own.order_by(FeedRow.id.desc()).offset(KEPT_PER_PROJECT).limit(1))
+    first_fresh = connection.scalar(
+        own.where(FeedRow.created_at >= now() - KEPT_FOR).order_by(FeedRow.id).limit(1)
+    )
+    old = own.where(FeedRow.id < first_fresh) if first_fresh else own
+    return max(surplus or 0, connection.scalar(old.with_only_columns(func.max(FeedRow.id))) or 0)
+
+
+def _drop_some(db: Database, project: str, end: int) -> int:
+    unwanted = select(FeedRow.id).where(FeedRow.project == project, FeedRow.id <= end)
+    with db.write() as tx:
+        ids = tx.scalars(unwanted.order_by(FeedRow.id).limit(_PRUNED_AT_ONCE)).all()
+        if ids:
+            tx.execute(delete(FeedRow).where(FeedRow.project == project, FeedRow.id <= ids[-1]))
+            tx.execute(update(ProjectRow).where(ProjectRow.id == project).values(pruned_through=ids[-1]))
+    return len(ids)
