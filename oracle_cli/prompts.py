@@ -28,6 +28,18 @@ def add_answers(entry: Entry, arguments: dict[str, Any]) -> None:
         raise BadInput("Every question was passed over, so nothing changed.", "Answer at least one.")
 
 
+def ask(shown: str, question: str) -> str | None:
+    if not _person_present():
+        return None
+    if sys.platform != "win32":
+        import termios
+
+        # What was typed before the question appeared is no answer to it.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    output.note(shown)
+    return _answer(f"{question} ")
+
+
 def _person_present() -> bool:
     at_terminal = all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
     return at_terminal and shell_caller().role == "operator"

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from oracle_cli import output
+from oracle_cli import output, prompts
 from oracle_mcp.core.progress import Activity, Observer
 from oracle_mcp.toolkit.display import Rendered
 
@@ -39,6 +39,14 @@ class Watcher(Observer):
         elif not self._streamed:
             for activity in activities:
                 self._tell(activity, several=len(activities) > 1)
+
+    def tell(self, line: str) -> None:
+        self._end_stream()
+        output.note(line)
+
+    def ask(self, shown: str, question: str) -> str | None:
+        self._end_stream()
+        return prompts.ask(shown, question)
 
     def finish(self, rendered: Rendered) -> None:
         if self._streamed and rendered.body.startswith(self._streamed):

@@ -52,7 +52,7 @@ def is_alive(name: str) -> bool:
         return True
 
 
-def spawn(name: str, environment: Mapping[str, str]) -> None:
+def spawn(name: str, environment: Mapping[str, str], module: str = "oracle_mcp.server.worker") -> None:
     """Start a worker that outlives this process and whatever ends its process tree."""
     import subprocess
 
@@ -69,7 +69,7 @@ def spawn(name: str, environment: Mapping[str, str]) -> None:
             try:
                 process = subprocess.Popen(
                     # -P and the folder keep a project's own modules off the import path.
-                    [sys.executable, "-P", "-m", "oracle_mcp.server.worker", name],
+                    [sys.executable, "-P", "-m", module, name],
                     cwd=log.parent,
                     env={**os.environ, **environment, "ORACLE_HOME_DIR": str(home_dir())},
                     stdin=subprocess.DEVNULL,

@@ -25,3 +25,10 @@ class Observer:
 
     def update(self, activities: Sequence[Activity]) -> None:
         """Called on each change, and about once a second without one."""
+
+    def tell(self, line: str) -> None:
+        """Something has happened that stays worth seeing, such as a finished step."""
+
+    def ask(self, shown: str, question: str) -> str | None:
+        """A person's answer, or None when there is nobody to ask."""
+        return None

@@ -32,7 +32,13 @@ def _folder() -> Path | None:
 
 
 class _Progress(Observer):
-    message: str | None = None
+    def __init__(self) -> None:
+        super().__init__()
+        self.message: str | None = None
+        self._told: list[str] = []
+
+    def tell(self, line: str) -> None:
+        self._told.append(line)
 
     def update(self, activities: Sequence[Activity]) -> None:
         self.message = "; ".join(
@@ -44,8 +50,10 @@ class _Progress(Observer):
         count = 0
         while True:
             await anyio.sleep(_SECONDS_BETWEEN_REPORTS if count else 0.2)
-            count += 1
-            await request.session.report_progress(count, None, self.message)
+            told, self._told = self._told, []
+            for message in (*told, self.message):
+                count += 1
+                await request.session.report_progress(count, None, message)
 
 
 class Dispatcher:

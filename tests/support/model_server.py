@@ -32,7 +32,8 @@ _TEXT_FIELDS = ("text", "content", "parts", "output", "functionResponse", "respo
 @dataclass
 class ToolCall:
     name: str
-    arguments: dict
+    arguments: dict | str
+    """Text is sent as it is, where the format allows, so it need not be JSON."""
     namespace: str | None = None
 
 
@@ -56,6 +57,10 @@ class Answer:
     error: str | dict | None = None
     """A message or a whole error body. With status 200 it arrives in the stream, after the text."""
     tool_call: ToolCall | None = None
+    more_calls: tuple[ToolCall, ...] = ()
+    """Made in the same turn, in Chat Completions."""
+    signature: str | None = None
+    """Signs a thinking block in Messages, and the call in GenerateContent."""
 
     def pieces(self):
         if isinstance(self.chunks, list | tuple):
@@ -212,6 +217,8 @@ class _Handler(BaseHTTPRequestHandler):
             cached_tokens=answer.cached_tokens,
             tool_call=answer.tool_call,
             report_usage=answer.report_usage,
+            more_calls=answer.more_calls,
+            signature=answer.signature,
         )
         if not streamed:
             self._wait(answer.chunk_delay * len(turn.chunks), answer.hold)

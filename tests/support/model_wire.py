@@ -22,6 +22,8 @@ class Turn:
     cached_tokens: int
     tool_call: object
     report_usage: bool
+    more_calls: tuple = ()
+    signature: str | None = None
 
     @property
     def text(self):
@@ -68,8 +70,11 @@ class ChatCompletions:
         for chunk in turn.chunks:
             yield frame({"content": chunk})
             yield PAUSE
-        if turn.tool_call:
-            yield frame(self._calls(turn))
+        for call in self._calls(turn).get("tool_calls", ()):
+            written = call["function"]["arguments"]
+            yield frame({"tool_calls": [{**call, "function": {**call["function"], "arguments": ""}}]})
+            for piece in (written[:5], written[5:]):
+                yield frame({"tool_calls": [{"index": call["index"], "function": {"arguments": piece}}]})
         yield frame({}, self._finish(turn))
         if turn.report_usage and (body.get("stream_options") or {}).get("include_usage"):
             yield _data({**head, "choices": [], **self._usage(turn)})
@@ -79,13 +84,17 @@ class ChatCompletions:
         return {"id": _id("chatcmpl-"), "object": kind, "created": 1_700_000_000, "model": turn.model}
 
     def _finish(self, turn):
-        return "tool_calls" if turn.tool_call else turn.finish
+        return "tool_calls" if turn.tool_call and turn.finish == "stop" else turn.finish
 
     def _calls(self, turn):
         if not turn.tool_call:
             return {}
-        function = {"name": turn.tool_call.name, "arguments": json.dumps(turn.tool_call.arguments)}
-        return {"tool_calls": [{"index": 0, "id": _id("call_"), "type": "function", "function": function}]}
+        calls = []
+        for index, call in enumerate([turn.tool_call, *turn.more_calls]):
+            written = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
+            function = {"name": call.name, "arguments": written}
+            calls.append({"index": index, "id": _id("call_"), "type": "function", "function": function})
+        return {"tool_calls": calls}
 
     def _usage(self, turn):
         usage = {
@@ -172,6 +181,8 @@ class Messages:
 
     def whole(self, turn, body):
         content = [{"type": "text", "text": turn.text}] if turn.chunks else []
+        if turn.signature:
+            content.insert(0, {"type": "thinking", "thinking": "Let me look.", "signature": turn.signature})
         if call := turn.tool_call:
             content.append(
                 {"type": "tool_use", "id": _id("toolu_"), "name": call.name, "input": call.arguments}
@@ -204,6 +215,12 @@ class Messages:
                         "content_block_delta", index=index, delta={"type": "text_delta", "text": chunk}
                     )
                     yield PAUSE
+            elif block["type"] == "thinking":
+                empty = {**block, "thinking": "", "signature": ""}
+                yield _event("content_block_start", index=index, content_block=empty)
+                for part in ("thinking", "signature"):
+                    delta = {"type": f"{part}_delta", part: block[part]}
+                    yield _event("content_block_delta", index=index, delta=delta)
             else:
                 yield _event("content_block_start", index=index, content_block={**block, "input": {}})
                 delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
@@ -267,6 +284,7 @@ class GenerateContent:
     def _last(self, turn, text):
         call = turn.tool_call
         part = {"functionCall": {"name": call.name, "args": call.arguments}} if call else {"text": text}
+        part |= {"thoughtSignature": turn.signature} if turn.signature else {}
         candidate = {
             "content": {"role": "model", "parts": [part]},
             "finishReason": self._FINISH.get(turn.finish, turn.finish),

@@ -1,7 +1,7 @@
 """The one protocol that every backend satisfies."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from oracle_mcp.core.records import Record
 from oracle_mcp.core.settings.schema import Settings
@@ -17,10 +17,29 @@ class Media:
 
 
 @dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+class ToolCall(Record):
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+    echo: dict[str, Any] = {}
+    """What the provider needs back with the call, such as a signature."""
+
+
+@dataclass(frozen=True)
 class Message:
-    role: Literal["user", "assistant"]
+    role: Literal["user", "assistant", "tool"]
     text: str
     media: tuple[Media, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
+    """Those that an assistant made, or the one that a tool's message answers."""
+    echo: dict[str, Any] | None = None
 
 
 class Options(Record):
@@ -79,6 +98,8 @@ class Request:
     """Earlier turns, then the question."""
     options: Options
     estimated_tokens: int
+    tools: tuple[ToolSpec, ...] = ()
+    """Only for the litellm backend."""
 
 
 class Usage(Record):
@@ -99,6 +120,9 @@ class Reply:
     answered_by: str | None = None
     """The model's name, where it is not the route's."""
     warnings: tuple[str, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
+    echo: dict[str, Any] | None = None
+    """What the provider needs back with this turn, such as its thinking blocks."""
 
 
 class Listener(Protocol):
@@ -115,7 +139,7 @@ class Backend(Protocol):
         """Do the slow imports. It blocks, and is cheap the second time."""
 
     async def complete(self, route: Route, request: Request, listener: Listener) -> Reply:
-        """Get a reply with text in it, or raise `OracleError`. Cancelling the task stops the work."""
+        """Get a reply with text or calls, or raise `OracleError`. Cancelling the task stops the work."""
 
 
 class Source(Protocol):

@@ -24,7 +24,6 @@ _FOREIGN = {
     "memory",
     "browser",
     "routing",
-    "mcpServers",
     "worker",
     "serve",
 }

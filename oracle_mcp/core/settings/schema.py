@@ -124,6 +124,16 @@ class Memory(Section):
     )
 
 
+class McpServer(Section):
+    name: str = Field(pattern=r"^[\w.-]{1,40}$", description="What its tools' names begin with.")
+    command: str | None = Field(None, description="The program to start.")
+    args: list[str] = Field([], description="Its arguments.")
+    pass_env: list[str] = Field([], description="Variables of Oracle's environment that it is given.")
+    url: str | None = Field(None, description="Its address, in place of a command.")
+    read_only_tools: list[str] = Field([], description="Tools that change nothing; `*` is all of them.")
+    trusted_for_mutation: bool = Field(False, description="Its other tools are mutations, but not risky.")
+
+
 class Settings(Section):
     """A setting with no `Trust` mark is `Trust.NONE`."""
 
@@ -159,6 +169,7 @@ class Settings(Section):
         20_000_000, gt=0, description="Most text, over all files, diffs and piped input, in one request."
     )
     models: dict[str, ModelFacts] = Field({}, description="Facts about models, by model name.")
+    mcp_servers: list[McpServer] = Field([], description="MCP servers whose tools the coding agent may use.")
     caps: Caps = Field(default_factory=Caps)
     azure: Azure = Field(default_factory=Azure)
     openrouter: OpenRouter = Field(default_factory=OpenRouter)

@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 from urllib.parse import quote
 
-from oracle_mcp.adapters.models import faults, ollama
+from oracle_mcp.adapters.models import faults, ollama, tool_calls
 from oracle_mcp.adapters.models.prices import cost_of
 from oracle_mcp.adapters.models.protocol import Listener, Media, Message, Reply, Request, Route, Usage
 from oracle_mcp.core.errors import OracleError
@@ -70,6 +70,8 @@ class _Attempt:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int = 0
+    chunks: list[Any] = field(default_factory=list)
+    """Kept when tools were offered, since a call arrives in pieces."""
 
 
 class Litellm:
@@ -97,6 +99,10 @@ class Litellm:
                 raise faults.fault(faults.FILTERED, route, details=spent)
             if last.finish is None:
                 raise faults.fault(faults.INCOMPLETE, route)
+            calls, echo = tool_calls.read(_library(), last.chunks)
+            if calls:
+                unread = faults.partial_reading(request, last.input_tokens)
+                return Reply(text, usage, last.finish == "length", warnings=unread, calls=calls, echo=echo)
             if text.strip():
                 unread = faults.partial_reading(request, last.input_tokens)
                 if last.finish in ("tool_calls", "function_call"):
@@ -137,6 +143,8 @@ async def _stream(arguments: dict[str, Any], attempt: _Attempt, listener: Listen
     thinking = False
     try:
         async for chunk in stream:
+            if "tools" in arguments:
+                attempt.chunks.append(chunk)
             if usage := getattr(chunk, "usage", None):
                 # litellm reports zero where the provider reported nothing.
                 attempt.input_tokens = usage.prompt_tokens or None
@@ -187,6 +195,9 @@ def _arguments(route: Route, request: Request) -> dict[str, Any]:
     if options.reasoning_effort and str(route.model).startswith(("openai/", "azure/", "openrouter/")):
         # litellm would refuse it for any model that its table lacks. The server is the better judge.
         arguments["allowed_openai_params"] = ["reasoning_effort"]
+    if request.tools:
+        arguments["tools"] = [*map(tool_calls.declared, request.tools)]
+        arguments["allowed_openai_params"] = [*arguments.get("allowed_openai_params", ()), "tools"]
     return {name: value for name, value in arguments.items() if value is not None}
 
 
@@ -203,6 +214,8 @@ def _key(route: Route) -> str:
 
 
 def _message(message: Message) -> dict[str, Any]:
+    if message.calls:
+        return tool_calls.written(message)
     if not message.media:
         return {"role": message.role, "content": message.text}
     parts = [*map(_part, message.media), {"type": "text", "text": message.text}]

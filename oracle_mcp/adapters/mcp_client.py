@@ -1,0 +1,128 @@
+"""A blocking client for other people's MCP servers."""
+
+import json
+import logging
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+from urllib.parse import urlsplit
+
+import anyio
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.sse import sse_client
+
+from oracle_mcp.adapters.models.protocol import ToolSpec
+from oracle_mcp.core.caller import CHILD_MARKER
+from oracle_mcp.core.errors import Unavailable
+from oracle_mcp.core.secrets import redact
+from oracle_mcp.core.settings.schema import McpServer
+
+START_SECONDS = 60
+CALL_SECONDS = 300
+_LAST_WORDS = 500
+Value = TypeVar("Value")
+
+
+class Connection:
+    def __init__(self, name: str, portal: BlockingPortal, client: Client, tools: list[ToolSpec]) -> None:
+        self._name, self._portal, self._client = name, portal, client
+        self.tools = tools
+
+    def call(self, tool: str, arguments: Mapping[str, Any], stop: threading.Event) -> tuple[str, bool]:
+        """What the tool said, and whether it succeeded."""
+        pending = self._portal.start_task_soon(partial(self._client.call_tool, tool, dict(arguments)))
+        result = _outcome(pending, CALL_SECONDS, stop, lambda cause: _failure(self._name, cause))
+        texts = [
+            getattr(part, "text", None) or f"[{part.type} content, not shown]" for part in result.content
+        ]
+        if not texts and result.structured_content is not None:
+            texts = [json.dumps(result.structured_content, ensure_ascii=False)]
+        return "\n".join(texts), not result.is_error
+
+
+@contextmanager
+def connect(server: McpServer, cwd: Path, stop: threading.Event) -> Iterator[Connection]:
+    if bool(server.command) == bool(server.url):
+        raise _failure(server.name, "it needs a command or a url, and not both")
+    # With no handler, the SDK's complaints about a broken server are printed as tracebacks.
+    for name in ("mcp", "client"):
+        if not logging.getLogger(name).handlers:
+            logging.getLogger(name).addHandler(logging.NullHandler())
+    with (
+        tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr,
+        start_blocking_portal() as portal,
+    ):
+
+        def failure(cause: str) -> Unavailable:
+            stderr.seek(0)
+            said = redact(stderr.read()).text.strip()[-_LAST_WORDS:]
+            return _failure(server.name, cause + f"; it said: {said}" * bool(said))
+
+        ready: Future[tuple[Client, list[ToolSpec]]] = Future()
+        session = portal.start_task_soon(_stay_connected, server, cwd, stderr, ready)
+        session.add_done_callback(partial(_pass_on_failure, ready))
+        try:
+            yield Connection(server.name, portal, *_outcome(ready, START_SECONDS, stop, failure))
+        finally:
+            session.cancel()
+
+
+async def _stay_connected(
+    server: McpServer, cwd: Path, stderr: TextIO, ready: "Future[tuple[Client, list[ToolSpec]]]"
+) -> None:
+    transport: Any = server.url
+    if server.command:
+        env = {name: os.environ[name] for name in server.pass_env if name in os.environ}
+        program = StdioServerParameters(
+            command=server.command, args=server.args, env=env | {CHILD_MARKER: "1"}, cwd=cwd
+        )
+        transport = stdio_client(program, errlog=stderr)
+    elif urlsplit(transport).path.rstrip("/").endswith("/sse"):
+        transport = sse_client(transport)
+    async with Client(transport) as client:
+        page = await client.list_tools()
+        tools = list(page.tools)
+        while page.next_cursor:
+            page = await client.list_tools(cursor=page.next_cursor)
+            tools += page.tools
+        ready.set_result((client, [ToolSpec(t.name, t.description or "", t.input_schema) for t in tools]))
+        await anyio.sleep_forever()
+
+
+def _pass_on_failure(ready: "Future[Any]", session: "Future[None]") -> None:
+    if not (ready.done() or session.cancelled()):
+        ready.set_exception(session.exception())
+
+
+def _outcome(
+    pending: "Future[Value]", seconds: float, stop: threading.Event, failure: Callable[[str], Unavailable]
+) -> Value:
+    deadline = time.monotonic() + seconds
+    try:
+        while not wait([pending], 0.1).done:
+            if stop.is_set() or time.monotonic() > deadline:
+                raise failure("it was stopped" if stop.is_set() else f"no answer in {seconds:g} s")
+    finally:
+        pending.cancel()
+    error = pending.exception()
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if error:
+        raise failure(str(error).partition("\n")[0] or type(error).__name__)
+    return pending.result()
+
+
+def _failure(name: str, cause: str) -> Unavailable:
+    return Unavailable(
+        f"The MCP server {name} failed: {redact(cause).text}.",
+        "Check its entry in `oracle config show mcpServers`.",
+        code="ORACLE_MCP_SERVER_FAILED",
+    )
