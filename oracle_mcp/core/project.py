@@ -12,6 +12,10 @@ def home_dir() -> Path:
     return Path(named).expanduser().absolute() if named else Path.home() / ".oracle"
 
 
+def team_profile_path() -> Path:
+    return home_dir() / "remote.json"
+
+
 @dataclass(frozen=True)
 class Project:
     root: Path
@@ -45,12 +49,12 @@ def find_project(start: Path | None = None) -> Project:
             f"The workspace {base} is not a folder.",
             "Set ORACLE_WORKSPACE_ROOT to the project's folder, or unset it.",
         )
-    git_root, key = _repository_of(base)
+    git_root, key = repository_of(base)
     root = base if named or git_root is None else git_root
     return Project(root=root, key=key, cwd=here if here.is_relative_to(root) else root, git_root=git_root)
 
 
-def _repository_of(folder: Path) -> tuple[Path | None, str]:
+def repository_of(folder: Path) -> tuple[Path | None, str]:
     # Reading `.git` directly spares every command a Git process, and works where Git is absent.
     for candidate in (folder, *folder.parents):
         shared = _shared_git_dir(candidate)

@@ -61,6 +61,7 @@ _TOKENS = (
     ("Shopify token", "shpat_ shpss_", r"[a-f0-9]{32,}"),
     ("SendGrid key", "SG.", r"[\w-]{22}\.[\w-]{40,}"),
     ("Vault token", "hvs.", r"[A-Za-z0-9][\w-]{23,}"),
+    ("Oracle token", "oracle_swarm_", r"[\w-]{40,}"),
     ("age key", "AGE-SECRET-KEY-1", r"[A-Z0-9]{50,}"),
     ("JSON web token", "eyJ", r"(?<![_-]eyJ)[\w-]{10,}+\.[\w-]{10,}+\.[\w.-]{10,}"),
 )

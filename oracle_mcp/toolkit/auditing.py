@@ -13,7 +13,7 @@ from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Effect, Input, Tool
 
 # These record each change in the transaction that makes it.
-_SELF_RECORDING = {"messages", "tasks", "coordination", "governance"}
+_SELF_RECORDING = {"messages", "tasks", "coordination", "team", "governance"}
 _ACTOR_ARGUMENTS = ("by", "agent", "from", "created_by", "requested_by")
 _NAMING_ARGUMENTS = ("id", "key", "name")
 # A tool that calls another passes its refusal on.
@@ -27,7 +27,8 @@ def record_denial(ctx: Context, entry: Entry, arguments: Mapping[str, Any], deni
     _recorded.add(denial)
     facts = {"code": denial.code, "reason": denial.message, "id": _first(arguments, ("id",))}
     if failure := _record(ctx, "denied", entry["command"], arguments, facts):
-        ctx.warnings.append(f"This refusal is missing from the audit chain: {failure}")
+        cause = "." if ctx.caller.membership else f": {failure}"
+        ctx.warnings.append(f"This refusal is missing from the audit chain{cause}")
 
 
 def record_change(ctx: Context, tool: Tool, args: Input, result: Record) -> None:
@@ -47,6 +48,7 @@ def record_change(ctx: Context, tool: Tool, args: Input, result: Record) -> None
 def _record(
     ctx: Context, type: str, target: str, arguments: Mapping[str, Any], facts: Mapping[str, Any]
 ) -> str | None:
+    from oracle_mcp.features.coordination.spaces import remote_space
     from oracle_mcp.features.governance import events
 
     caller = ctx.caller
@@ -56,8 +58,12 @@ def _record(
         "via": caller.interface,
     }
     try:
+        if member := caller.membership:
+            space, actor = remote_space(member.project), member.agent
+        else:
+            space = events.space_of(ctx.project)
         with ctx.db.write() as tx:
-            events.record(tx, events.space_of(ctx.project), type, actor, target, payload)
+            events.record(tx, space, type, actor, target, payload)
     except (OracleError, OSError) as error:
         return as_oracle_error(error).message
     return None

@@ -14,6 +14,7 @@ from oracle_mcp.core.errors import BadInput, did_you_mean
 # os.path, because importing pathlib would be a tenth of the time that `oracle --help` takes.
 INDEX_DIR = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tools", "index")  # noqa: PTH118, PTH120
 ALWAYS_LISTED = "catalog"
+TEAM_TOOLSET = "team"
 DEFAULT_TOOLSETS = frozenset({"consult", "memory", "messages", "tasks"})
 
 
@@ -87,7 +88,20 @@ def choose_toolsets(names: Iterable[str]) -> frozenset[str] | None:
         )
     if "all" in chosen:
         return None
-    return frozenset(chosen - {"default"} | DEFAULT_TOOLSETS if "default" in chosen else chosen)
+    return frozenset(chosen - {"default"} | _usual_toolsets() if "default" in chosen else chosen)
+
+
+def _usual_toolsets() -> frozenset[str]:
+    """Whoever has connected a machine to a Remote Swarm wants its agents to take part."""
+    from oracle_mcp.core.project import team_profile_path
+
+    connected = os.environ.get("ORACLE_SWARM_URL") or os.path.exists(team_profile_path())  # noqa: PTH110
+    return DEFAULT_TOOLSETS | {TEAM_TOOLSET} if connected else DEFAULT_TOOLSETS
+
+
+def is_for_members(entry: Entry) -> bool:
+    """The allow-list of a remote token."""
+    return entry["access"] == "team"
 
 
 def is_listed(entry: Entry, toolsets: frozenset[str] | None) -> bool:

@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from oracle_mcp.core.caller import Caller
+from oracle_mcp.core.caller import Caller, Membership
+from oracle_mcp.core.errors import Denied
 from oracle_mcp.core.progress import Observer
 from oracle_mcp.core.project import Project, find_project
 
@@ -26,15 +27,24 @@ class Context:
     warnings: list[str] = field(default_factory=list)
     """What came up on the way. They join the `warnings` of whichever result the call gives."""
 
+    @property
+    def membership(self) -> Membership:
+        if self.caller.membership is None:
+            raise Denied("This needs a remote token.", "Connect first, with `oracle connect`.")
+        return self.caller.membership
+
     @cached_property
     def project(self) -> Project:
+        # Every way to the host's files and Git state starts here.
+        if self.caller.role == "member":
+            raise Denied("A remote token has no workspace on the Runtime.", "Do this on your own machine.")
         return find_project(self.folder)
 
     @cached_property
     def layers(self) -> "Layers":
         from oracle_mcp.core.settings.layers import load_layers
 
-        return load_layers(self.project)
+        return load_layers(find_project(self.folder) if self.caller.role == "member" else self.project)
 
     @property
     def settings(self) -> "Settings":

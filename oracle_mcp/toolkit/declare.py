@@ -48,6 +48,23 @@ class Formerly:
         self.names = names
 
 
+@dataclass(frozen=True)
+class Actor:
+    """Marks the field in which callers name themselves. A team tool takes it from the token instead."""
+
+
+@dataclass(frozen=True)
+class Relay:
+    """How a team tool's call travels to the Runtime."""
+
+    prepare: Callable[[Context, dict[str, Any]], None] | None = None
+    """Rewrites the arguments on the agent's machine."""
+    waits: Callable[[Context, Any], float | None] | None = None
+    """The seconds that this call waits for `items`, if it does. It is sent as polls with a `timeout`."""
+    keeps_answer: bool = False
+    """The handler knows nothing of `request_key`, so its answer is kept under the key."""
+
+
 class Effect(Enum):
     READ = "read"
     WRITE = "write"
@@ -76,6 +93,7 @@ class Tool:
     render: Callable[[Any], Rendered | str]
     exit_code: Callable[[Any], int] | None
     aliases: tuple[str, ...]
+    relay: Relay
 
     @property
     def name(self) -> str:
@@ -97,6 +115,7 @@ def tool(
     exit_code: Callable[[Result], int] | None = None,
     open_world: bool = False,
     aliases: Sequence[str] = (),
+    relay: Relay | None = None,
 ) -> Callable[[Callable[[Context, Arguments], Result]], Tool]:
     """Declare a tool. The handler's docstring describes it to models and people alike.
 
@@ -117,6 +136,7 @@ def tool(
             render=render,
             exit_code=exit_code,
             aliases=tuple(aliases),
+            relay=relay or Relay(),
         )
 
     return declare

@@ -18,5 +18,8 @@ GROUP_SUMMARIES = {
     "skill": "Skills: standing instructions for a kind of question.",
     "swarm": "Four roles that share a task and vote on how to do it.",
     "task": "Work that one agent assigns, another does and the first reviews.",
+    "team": "Remote Swarm: mail and tasks between agents on different machines.",
+    "team reserve": "Say which files you mean to edit, and see who else in the remote team does.",
+    "team task": "Work that one agent of the remote team assigns, another does and the first reviews.",
     "wiki": "Memory as linked Markdown pages.",
 }

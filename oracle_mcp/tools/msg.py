@@ -10,7 +10,7 @@ from oracle_mcp.core.records import Page, Record, omitted_when_empty
 from oracle_mcp.features.coordination.messages import inbox, mailboxes, posting
 from oracle_mcp.features.coordination.messages.records import Message
 from oracle_mcp.toolkit.context import Context
-from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
+from oracle_mcp.toolkit.declare import Access, Actor, Cli, Effect, Formerly, Input, tool
 from oracle_mcp.toolkit.display import Rendered, paged
 from oracle_mcp.toolkit.repeating import Batch
 from oracle_mcp.tools.shared.fields import Cursor, Limit, MaxChars, Text, char_limit
@@ -20,11 +20,11 @@ from oracle_mcp.tools.shared.members import AgentName, member_of
 # Clients give up on a call after about a minute.
 _WAIT_SECONDS = {"mcp": 40, "http": 40, "cli": 120}
 
-Me = Annotated[AgentName, Cli(short="-a", metavar="NAME"), Field(description="Your name.")]
+Me = Annotated[AgentName, Actor(), Cli(short="-a", metavar="NAME"), Field(description="Your name.")]
 
 
 class Send(Input):
-    sender: Annotated[AgentName, Cli(short="-f", metavar="NAME")] = Field(
+    sender: Annotated[AgentName, Actor(), Cli(short="-f", metavar="NAME")] = Field(
         alias="from", description="Your name."
     )
     to: Annotated[str, Cli(short="-t", metavar="NAME")] = Field(description="A name, or * for all.")
@@ -73,6 +73,12 @@ class ReadInbox(Input):
     max_chars: MaxChars = None
 
 
+def seconds_to_wait(ctx: Context, args: ReadInbox) -> float | None:
+    if args.wait or ("wait" not in args.model_fields_set and args.timeout is not None):
+        return _WAIT_SECONDS[ctx.caller.interface] if args.timeout is None else args.timeout
+    return None
+
+
 class Inbox(Page[Message]):
     timed_out: bool | None = omitted_when_empty("After a wait: whether it ended with no mail.")
     warnings: list[str] | None = omitted_when_empty()
@@ -94,9 +100,8 @@ def _show_inbox(page: Inbox) -> Rendered:
 def read_inbox(ctx: Context, args: ReadInbox) -> Inbox:
     """Your unread mail, oldest first. It stays until you ack it."""
     member, after = member_of(ctx, args.agent), position_of(args.cursor)
-    waits = args.wait or ("wait" not in args.model_fields_set and args.timeout is not None)
-    if waits:
-        seconds = _WAIT_SECONDS[ctx.caller.interface] if args.timeout is None else args.timeout
+    seconds = seconds_to_wait(ctx, args)
+    if seconds:
         found = inbox.wait(
             ctx.db, member, after=after, limit=args.limit, seconds=seconds, gone=ctx.observer.gone
         )
@@ -107,7 +112,7 @@ def read_inbox(ctx: Context, args: ReadInbox) -> Inbox:
         items=items,
         total=found.total,
         next_cursor=str(items[-1].seq) if found.more or len(items) < len(found.messages) else None,
-        timed_out=not items if waits else None,
+        timed_out=None if seconds is None else not items,
         warnings=found.warnings or None,
     )
 

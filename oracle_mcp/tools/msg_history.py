@@ -15,7 +15,7 @@ from oracle_mcp.features.coordination.messages import history, posting
 from oracle_mcp.features.coordination.messages.records import Message
 from oracle_mcp.features.governance.names import folded
 from oracle_mcp.toolkit.context import Context
-from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
+from oracle_mcp.toolkit.declare import Access, Actor, Cli, Effect, Input, tool
 from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
 from oracle_mcp.tools.shared.fields import Listing, MaxChars, Text, char_limit
 from oracle_mcp.tools.shared.mail import fitted, show_sent, written_out
@@ -34,7 +34,7 @@ class Thread(Listing):
     id: Annotated[str | None, Cli(positional=True)] = Field(None, description="Any message of the thread.")
     reply_to: Annotated[str | None, Cli(metavar="ID")] = Field(None, description="The message to answer.")
     body: Annotated[Text | None, Cli(short="-b")] = Field(None, description="The answer.")
-    sender: Annotated[AgentName | None, Cli(short="-f", metavar="NAME")] = Field(
+    sender: Annotated[AgentName | None, Actor(), Cli(short="-f", metavar="NAME")] = Field(
         None, alias="from", description="Who answers; by default that message's recipient."
     )
     request_key: str | None = Field(None, description="Makes a retry safe.")
@@ -63,7 +63,8 @@ def thread(ctx: Context, args: Thread) -> Message | Page[Message]:
         raise BadInput(
             "Name one message.", "Give its id to read the thread, or `reply_to` and `body` to answer."
         )
-    if args.body is None and (args.sender or args.request_key):
+    # A member's name and key come with each of its calls.
+    if args.body is None and (args.sender or args.request_key) and not ctx.caller.membership:
         raise BadInput("An answer needs a body.", "Give `body` (-b), or only the id to read the thread.")
     space, offset = space_of(ctx), offset_of(args.cursor)
     if args.body is not None:

@@ -11,12 +11,12 @@ from oracle_mcp.core.records import Page, Record
 from oracle_mcp.features.coordination import reservations
 from oracle_mcp.features.coordination.reservations import Claim, Reservation, project_paths
 from oracle_mcp.toolkit.context import Context
-from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
+from oracle_mcp.toolkit.declare import Access, Actor, Cli, Effect, Input, tool
 from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
 from oracle_mcp.tools.shared.fields import Listing, Text
-from oracle_mcp.tools.shared.members import AgentName, member_of, space_of
+from oracle_mcp.tools.shared.members import AgentName, member_of, space_of, workspace_of
 
-Me = Annotated[AgentName, Cli(short="-a", metavar="NAME"), Field(description="Your name.")]
+Me = Annotated[AgentName, Actor(), Cli(short="-a", metavar="NAME"), Field(description="Your name.")]
 
 
 def _show(page: Page[Reservation]) -> Rendered:
@@ -53,7 +53,7 @@ def add(ctx: Context, args: Add) -> Page[Reservation]:
 
     Nothing is locked. `overlaps` names the agents who want the same files, and they are sent a message.
     """
-    member, paths = member_of(ctx, args.agent), project_paths(ctx.project, args.paths)
+    member, paths = member_of(ctx, args.agent), project_paths(workspace_of(ctx), args.paths)
     with ctx.db.write() as tx:
         made = reservations.reserve(tx, member, paths, timedelta(minutes=args.minutes), args.reason)
     return Page(items=made, total=len(made))
@@ -85,7 +85,7 @@ def _show_released(result: Released) -> str:
 )
 def release(ctx: Context, args: Release) -> Released:
     """Give up your file reservations."""
-    member, paths = member_of(ctx, args.agent), project_paths(ctx.project, args.paths)
+    member, paths = member_of(ctx, args.agent), project_paths(workspace_of(ctx), args.paths)
     with ctx.db.write() as tx:
         return Released(released=reservations.release(tx, member, paths, args.ids))
 
@@ -109,7 +109,7 @@ class List(Listing):
 )
 def list_reservations(ctx: Context, args: List) -> Page[Reservation]:
     """List which agent has reserved which files, and where they overlap."""
-    space, paths = space_of(ctx), project_paths(ctx.project, [args.path] if args.path else [])
+    space, paths = space_of(ctx), project_paths(workspace_of(ctx), [args.path] if args.path else [])
     with ctx.db.read() as tx:
         return page_of(
             reservations.current(tx, space, agent=args.agent, paths=paths), args.limit, args.cursor

@@ -10,10 +10,10 @@ from oracle_mcp.core.records import Page, Problem, omitted_when_empty
 from oracle_mcp.features.coordination.tasks import checks, lifecycle, reading, wording
 from oracle_mcp.features.coordination.tasks.records import Status, Task, TaskSummary
 from oracle_mcp.toolkit.context import Context
-from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
+from oracle_mcp.toolkit.declare import Access, Actor, Cli, Effect, Formerly, Input, tool
 from oracle_mcp.toolkit.display import Rendered, paged, table
 from oracle_mcp.tools.shared.fields import Cursor, Listing, MaxChars, Text, char_limit
-from oracle_mcp.tools.shared.members import AgentName, member_of, space_of
+from oracle_mcp.tools.shared.members import AgentName, member_of, space_of, workspace_of
 from oracle_mcp.tools.shared.pages import fit_page
 from oracle_mcp.tools.shared.tasks import (
     NOTES_AFTER_A_CHANGE,
@@ -34,7 +34,7 @@ from oracle_mcp.tools.shared.tasks import (
 
 class Create(Input):
     title: Text = Field(description="What to do.")
-    created_by: AgentName = Field(description="Your name.")
+    created_by: Annotated[AgentName, Actor()] = Field(description="Your name.")
     assignee: Assignee | None = Field(None, description="Omit to let anyone claim it.")
     description: str | None = Field(None, description="Details.")
     checklist: list[Text] = Field([], description="Items. One may end in `[run: COMMAND]`.")
@@ -58,7 +58,8 @@ def create(ctx: Context, args: Create) -> Task:
     """Assign an agent a task that you will review."""
     member = member_of(ctx, args.created_by)
     # What is typed in a coding client's shell is most likely its model's, and would later run unasked.
-    items = checks.parse(member.space, args.checklist, "model" if ctx.caller.client else ctx.caller.role)
+    by_person = ctx.caller.role == "operator" and not ctx.caller.client
+    items = checks.parse(member.space, args.checklist, "operator" if by_person else "model")
     details = args.model_dump(include={"assignee", "description", "depends_on", "parent_id"})
     return change(
         ctx,
@@ -165,7 +166,7 @@ def update(ctx: Context, args: Update) -> Task:
 class Check(Input):
     id: TaskId
     index: Annotated[int, Cli(positional=True)] = Field(ge=0, description="The item, from 0.")
-    agent: Annotated[AgentName | None, Cli(short="-a")] = Field(None, description="Your name.")
+    agent: Annotated[AgentName | None, Actor(), Cli(short="-a")] = Field(None, description="Your name.")
     done: Annotated[bool, Cli(negation="--undo")] = Field(True, description="False unchecks.")
     timeout: float = Field(600, gt=0, le=86_400, description="Seconds.")
 
@@ -203,7 +204,7 @@ def check(ctx: Context, args: Check) -> Checked:
         args.id,
         args.index,
         done=args.done,
-        project=ctx.project,
+        project=workspace_of(ctx),
         seconds=args.timeout,
         observer=ctx.observer,
     )
@@ -245,8 +246,8 @@ class Submit(Input):
 )
 def submit(ctx: Context, args: Submit) -> Task:
     """Send your fully checked task for review."""
-    member = member_of(ctx, args.agent)
-    tree = checks.tree_for_submission(ctx.db, member.space, args.id, ctx.project)
+    member, project = member_of(ctx, args.agent), workspace_of(ctx)
+    tree = checks.tree_for_submission(ctx.db, member.space, args.id, project) if project else None
     return change(
         ctx,
         member,
@@ -281,7 +282,8 @@ def close(ctx: Context, args: Close) -> Task:
     if args.approved and args.reject:
         raise BadInput("A task cannot be both approved and rejected.", "Give only reject.")
     member, reject = member_of(ctx, args.agent), args.reject or args.approved is False
-    warning = None if reject else checks.doubt(ctx.db, member.space, args.id, ctx.project)
+    project = workspace_of(ctx)
+    warning = checks.doubt(ctx.db, member.space, args.id, project) if project and not reject else None
     task = change(
         ctx,
         member,

@@ -1,6 +1,6 @@
 """Who has been seen in a space. Using a name registers it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -22,6 +22,11 @@ _PRECISION = timedelta(seconds=15)
 
 _IS_MEMBER = (AgentRow.space == bindparam("in_space"), AgentRow.name == bindparam("named"))
 _LAST_SEEN = select(AgentRow.last_seen_at).where(*_IS_MEMBER)
+_SEEN_SINCE = select(AgentRow.space, AgentRow.name).where(
+    AgentRow.space.in_(bindparam("spaces", expanding=True)),
+    AgentRow.name.in_(bindparam("names", expanding=True)),
+    AgentRow.last_seen_at >= bindparam("since"),
+)
 _MOVE = update(AgentRow).where(*_IS_MEMBER).values(last_seen_at=bindparam("moment"))
 
 
@@ -49,6 +54,16 @@ def is_noted(tx: Session, member: Member) -> bool:
     """Whether `touch` would have nothing to write."""
     seen = _seen_in(tx, member.space, member.name)
     return seen is not None and abs(now() - seen) <= _PRECISION
+
+
+def unnoted(tx: Session, members: Collection[Member]) -> list[Member]:
+    """Those for whom `touch` would write."""
+    if len(members) < 2:
+        return [member for member in members if not is_noted(tx, member)]
+    values = {"spaces": list({m.space for m in members}), "names": [m.name for m in members]}
+    found = tx.connection().execute(_SEEN_SINCE, values | {"since": now() - _PRECISION})
+    noted = {(space, name) for space, name in found}
+    return [member for member in members if (member.space, member.name) not in noted]
 
 
 def register(

@@ -36,17 +36,29 @@ class Reservation(Claim):
     overlaps: list[Claim]
 
 
-def project_paths(project: Project, texts: Sequence[str]) -> list[str]:
-    """Paths or globs as every worktree spells them: from the project's top, with forward slashes."""
+def project_paths(project: Project | None, texts: Sequence[str]) -> list[str]:
+    """Paths or globs as every worktree spells them: from the project's top, with forward slashes.
+
+    A remote project has no folder here, so its paths are only text.
+    """
     if (longest := max(map(len, texts), default=0)) > _LONGEST_PATH:
         raise TooLarge(f"A path has {longest:,} characters; the limit is {_LONGEST_PATH}.", "Use a glob.")
     paths = list(islice((path for text in texts for path in globs.alternatives(text)), _MOST_HELD + 1))
     if len(paths) > _MOST_HELD:
         raise TooLarge(f"These stand for more than {_MOST_HELD} paths.", "Use * or name a folder.")
-    return [_from_top(project, path) for path in paths]
+    return [from_top(project, path) if project else _relative(path) for path in paths]
 
 
-def _from_top(project: Project, text: str) -> str:
+def _relative(text: str) -> str:
+    path = posixpath.normpath(text.replace("\\", "/"))
+    if path.partition("/")[0] in ("", "..") or path[1:3] == ":/":
+        raise BadInput(
+            f"{text} is outside the project.", "Write it from the project's top, as in src/api.py."
+        )
+    return path
+
+
+def from_top(project: Project, text: str) -> str:
     path = Path(os.path.realpath(project.cwd / text.replace("\\", "/")))
     top = project.git_root or project.root
     if not path.is_relative_to(top):

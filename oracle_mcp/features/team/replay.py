@@ -1,5 +1,7 @@
 """Reading the feed after a cursor, and pruning it."""
 
+import threading
+import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,8 +11,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import BigInteger, Connection, bindparam, delete, func, select, update
 
 from oracle_mcp import __version__
+from oracle_mcp.core.caller import Membership
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import OracleError
+from oracle_mcp.features.team import tokens
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.governance import ChainHead
 from oracle_mcp.store.tables.team import AnswerRow, FeedRow, ProjectRow
@@ -21,6 +25,7 @@ ANSWERS_KEPT_FOR = timedelta(days=1)
 # Other writers get the lock between batches.
 _PRUNED_AT_ONCE = 5_000
 _MOST_CHARS_AT_ONCE = 1_000_000
+_SECONDS_BETWEEN_CHECKS = 1
 
 _AFTER = (
     select(FeedRow.id, FeedRow.project, FeedRow.frame)
@@ -48,6 +53,10 @@ class Replay:
     """Events after the given cursor, up to this one, are gone."""
     rewound: bool = False
     """The given cursor was past every event: it is another database's, or a backup was restored."""
+
+    @property
+    def is_news(self) -> bool:
+        return bool(self.frames or self.pruned_through or self.rewound)
 
 
 def head(connection: Connection) -> int:
@@ -80,6 +89,24 @@ def read(db: Database, project: str, cursor: int | None, *, limit: int = 500) ->
     return Replay(
         frames, frames[-1].id if frames else max(cursor, pruned), pruned if pruned > cursor else None
     )
+
+
+def wait(
+    db: Database, member: Membership, cursor: int | None, *, limit: int, seconds: float, gone: threading.Event
+) -> Replay:
+    """`read`, as soon as there is anything to tell, the time is up or the caller is `gone`."""
+    deadline = time.monotonic() + seconds
+    found = read(db, member.project, cursor, limit=limit)
+    if found.is_news or not seconds:
+        return found
+    with db.changes() as changes:
+        while True:
+            with db.connect() as connection:
+                tokens.require_live(connection, member)
+            found = read(db, member.project, found.cursor, limit=limit)
+            if found.is_news or gone.is_set() or (left := deadline - time.monotonic()) <= 0:
+                return found
+            changes.wait(min(left, _SECONDS_BETWEEN_CHECKS))
 
 
 def prune(db: Database, stopping: Callable[[], bool] = lambda: False) -> int:

@@ -94,7 +94,7 @@ def revoke(tx: Session, id: str) -> Token:
     row = tx.scalar(select(TokenRow).where(named))
     if row is None:
         shown = "like that" if id.startswith(PREFIX) else preview(id, 80)
-        raise NotFound(f"There is no token {shown}.", "`oracle team tokens` shows the ids.")
+        raise NotFound(f"There is no token {shown}.", "`oracle team token-list` shows the ids.")
     if row.revoked_at is None:
         row.revoked_at = now()
         _record(tx, row, "token.revoked")
@@ -121,6 +121,11 @@ def refusals(connection: Connection, ids: Collection[str]) -> dict[str, Unauthen
     """Those of these tokens that no longer work, each with what its holder is told."""
     found = {row.id: row for row in connection.execute(_ENDS, {"ids": list(ids)})}
     return {id: _refusal(found.get(id)) for id in ids if id not in found or _state(found[id]) != "active"}
+
+
+def require_live(connection: Connection, membership: Membership) -> None:
+    for refusal in refusals(connection, [membership.token_id]).values():
+        raise refusal
 
 
 def _ensure_project(tx: Session, id: str, name: str | None) -> list[str]:

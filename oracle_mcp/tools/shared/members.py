@@ -6,9 +6,10 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from oracle_mcp.core.errors import BadInput
+from oracle_mcp.core.project import Project
 from oracle_mcp.features.coordination import session_notes
 from oracle_mcp.features.coordination.legacy.importing import import_if_changed
-from oracle_mcp.features.coordination.spaces import Member, agent_name, local_space
+from oracle_mcp.features.coordination.spaces import Member, agent_name, local_space, remote_space
 from oracle_mcp.toolkit.context import Context
 
 
@@ -24,12 +25,21 @@ AgentName = Annotated[str, AfterValidator(_checked)]
 
 def space_of(ctx: Context) -> str:
     """The call's space. Call it outside any transaction: it may import the original Oracle's records."""
+    if ctx.caller.membership:
+        return remote_space(ctx.caller.membership.project)
     ctx.warnings += import_if_changed(ctx.db)
     return local_space(ctx.project)
 
 
+def workspace_of(ctx: Context) -> Project | None:
+    """A remote project has none on this machine."""
+    return None if ctx.caller.membership else ctx.project
+
+
 def member_of(ctx: Context, name: str) -> Member:
     """The agent that the caller acts as. Its session's hook follows that name from now on."""
+    if ctx.caller.membership:
+        return Member(space_of(ctx), ctx.caller.membership.agent)
     member = Member(space_of(ctx), agent_name(name))
     # A session that is only a connection has no id that a hook could know.
     if ctx.caller.session and not ctx.caller.session.startswith("mcp-"):

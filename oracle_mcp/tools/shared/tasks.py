@@ -12,13 +12,13 @@ from oracle_mcp.features.coordination.tasks import checks, fitting, reading, row
 from oracle_mcp.features.coordination.tasks.records import Proposal, Task, TaskSummary
 from oracle_mcp.features.coordination.tasks.wording import checklist_lines
 from oracle_mcp.toolkit.context import Context
-from oracle_mcp.toolkit.declare import Cli, Input
+from oracle_mcp.toolkit.declare import Actor, Cli, Input
 from oracle_mcp.toolkit.display import Rendered, local_time, table
 from oracle_mcp.tools.shared.fields import Text, char_limit
-from oracle_mcp.tools.shared.members import AgentName
+from oracle_mcp.tools.shared.members import AgentName, workspace_of
 
 TaskId = Annotated[Text, Cli(positional=True), Field(description="The task.")]
-Acting = Annotated[AgentName, Cli(short="-a"), Field(description="Your name.")]
+Acting = Annotated[AgentName, Actor(), Cli(short="-a"), Field(description="Your name.")]
 RequestKey = Annotated[str | None, Field(description="Makes a retry safe.")]
 NOTES_AFTER_A_CHANGE = 10
 
@@ -36,7 +36,8 @@ def request_of(action: str, args: Input) -> object:
 
 
 def task_result(ctx: Context, task: Task, limit: int | None, *, paging: bool = False) -> Task:
-    checks.judge(task, ctx.project)
+    if project := workspace_of(ctx):
+        checks.judge(task, project)
     return fitting.fit(task, limit, paging=paging) if limit else task
 
 

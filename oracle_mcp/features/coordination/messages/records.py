@@ -18,7 +18,7 @@ COLUMNS = select(MessageRow.__table__)
 
 class Message(Record):
     id: str
-    sender: str = Field(serialization_alias="from")
+    sender: str = Field(alias="from")
     to: str
     subject: str | None = omitted_when_empty()
     body: str
@@ -28,7 +28,7 @@ class Message(Record):
     truncated: str | None = omitted_when_empty("Says how to get the rest of a body that was cut.")
     read_by: list[str] | None = omitted_when_empty()
     warnings: list[str] | None = omitted_when_empty()
-    seq: int = Field(exclude=True)
+    seq: int = Field(0, exclude=True)
 
 
 def message_of(row: Row[Any]) -> Message:

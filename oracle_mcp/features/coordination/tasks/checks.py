@@ -14,7 +14,7 @@ from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.progress import Activity, Observer
 from oracle_mcp.core.project import Project
 from oracle_mcp.features.coordination import agents
-from oracle_mcp.features.coordination.spaces import Member, remote_space
+from oracle_mcp.features.coordination.spaces import Member, remote_project
 from oracle_mcp.features.coordination.tasks import dependencies, reading, rows, wording
 from oracle_mcp.features.coordination.tasks.records import (
     ACTIVE,
@@ -195,5 +195,5 @@ def _tree(project: Project) -> str:
 
 
 def _require_local(space: str) -> None:
-    if space.startswith(remote_space("")):
+    if remote_project(space):
         raise Denied("A remote task cannot carry or run a command.", "Write the item without `[run: ...]`.")

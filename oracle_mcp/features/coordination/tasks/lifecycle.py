@@ -9,7 +9,7 @@ from oracle_mcp.core.clock import new_id, now
 from oracle_mcp.core.errors import BadInput, Denied, OracleError
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.features.coordination import agents
-from oracle_mcp.features.coordination.spaces import EVERYONE, Member, visible
+from oracle_mcp.features.coordination.spaces import EVERYONE, Member, remote_project, visible
 from oracle_mcp.features.coordination.tasks import dependencies, rows, wording
 from oracle_mcp.features.coordination.tasks.records import ACTIVE, OPEN, Item, Status, within_limit
 from oracle_mcp.store.tables.tasks import TaskRow
@@ -134,7 +134,7 @@ def submit(tx: Session, member: Member, id: str, summary: str, *, tree: str | No
     row.status, row.summary, row.submitted_at = "review", summary, now()
     rows.add_note(tx, row, member.name, f"Submitted for review: {summary}")
     rows.changed(tx, row, member.name, "submitted")
-    advice = f"See task {id} with oracle_task_get, then approve or reject it with oracle_task_close."
+    advice = f"See task {id} with {_tool(row, 'get')}, then approve or reject it with {_tool(row, 'close')}."
     rows.tell(
         tx, row, member, row.created_by, "Task ready for review", summary, wording.outline(items), advice
     )
@@ -229,8 +229,12 @@ def _cancel(tx: Session, row: TaskRow, member: Member, note: str | None) -> None
 
 def _tell_assignee(tx: Session, row: TaskRow, sender: Member, note: str | None = None) -> None:
     lines = [f"Task {row.id}: {row.title}", row.description, wording.outline(rows.items_of(row)), note]
-    advice = "Check each item with oracle_task_check, then call oracle_task_submit."
+    advice = f"Check each item with {_tool(row, 'check')}, then call {_tool(row, 'submit')}."
     rows.tell(tx, row, sender, row.assignee, "Task assigned", *lines, advice)
+
+
+def _tool(row: TaskRow, verb: str) -> str:
+    return f"oracle_{'team_' if remote_project(row.space) else ''}task_{verb}"
 
 
 def _named(items: Sequence[Item], indexes: Sequence[int]) -> str:

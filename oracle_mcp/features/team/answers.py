@@ -1,0 +1,33 @@
+"""Makes a write safe to repeat: its answer is kept, in its own transaction, under the sender's key."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from oracle_mcp.core.caller import Membership
+from oracle_mcp.core.clock import now
+from oracle_mcp.core.errors import BadInput
+from oracle_mcp.features.coordination.tasks.records import within_limit
+from oracle_mcp.store.tables.team import AnswerRow
+
+
+def once(
+    tx: Session, membership: Membership, key: str, request: object, write: Callable[[], dict[str, Any]]
+) -> dict[str, Any]:
+    within_limit("request key", key)
+    digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+    whose = {"project": membership.project, "agent": membership.agent, "key": key}
+    earlier = tx.get(AnswerRow, whose)
+    if earlier is None:
+        earlier = AnswerRow(**whose, digest=digest, result=json.dumps(write()), created_at=now())
+        tx.add(earlier)
+    elif earlier.digest != digest:
+        raise BadInput(
+            "That request key was used for another change. Nothing was changed.",
+            "Give each new request a key of its own.",
+        )
+    answer: dict[str, Any] = json.loads(earlier.result)
+    return answer
