@@ -40,6 +40,7 @@ class Sandbox:
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
             "HF_HUB_OFFLINE": "1",
+            "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
             # Nothing listens on port 1, so an Ollama on this machine is never found.
             "OLLAMA_HOST": "http://127.0.0.1:1",
         }

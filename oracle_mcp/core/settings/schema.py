@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 MOST_LANES = 5
@@ -17,6 +17,8 @@ class Trust(Enum):
     LOWER = "lower"
     MODEL_NAME = "model name"
     NONE = "none"
+    NEVER = "never"
+    """Not even once it is trusted."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,31 @@ class Database(Section):
     )
 
 
+class Experimental(Section):
+    browser_mode: Annotated[bool, Trust.LOWER] = Field(
+        False, description="Whether Oracle may drive ChatGPT in a browser."
+    )
+
+
+class Browser(Section):
+    chat_url: Annotated[str, Trust.NEVER, Env("ORACLE_BROWSER_URL")] = Field(
+        "https://chatgpt.com/", description="The page on which a new chat starts."
+    )
+    executable: str | None = Field(None, description="Chrome, Chromium or Edge. Unset, the first found.")
+    profile_dir: str = Field("chrome-profile", description="The browser's profile, inside Oracle's home.")
+    headless: bool = Field(False, description="Run the browser without a window, as on a server.")
+    timeout_ms: int = Field(1_200_000, gt=0, description="Longest wait for an answer in the browser.")
+    research_timeout_ms: int = Field(2_700_000, gt=0, description="Longest wait for Deep research.")
+    step_timeout_ms: int = Field(30_000, gt=0, description="Longest wait for the page to react.")
+    settle_ms: int = Field(1_200, ge=0, description="How long a finished answer must stay unchanged.")
+
+
+class Mirror(Section):
+    min_importance: float = Field(0.7, ge=0, le=1, description="Least importance that `hybrid` mirrors.")
+    types: list[str] = Field(["fact", "insight"], description="Types that it mirrors; never `working`.")
+    tags: list[str] = Field([], description="When there are any, it mirrors only entries with one of them.")
+
+
 class Memory(Section):
     store: Literal["local", "chatgpt", "hybrid"] = Field("local", description="Where memories are kept.")
     embedding_model: Annotated[str, Env("ORACLE_EMBEDDING_MODEL")] = Field(
@@ -121,6 +148,10 @@ class Memory(Section):
     )
     recall_tokens: Annotated[int, Trust.LOWER] = Field(
         1500, ge=0, description="Most tokens of recalled memory in one prompt."
+    )
+    mirror: Mirror = Field(default_factory=Mirror)
+    remote_cache_ttl_minutes: float = Field(
+        10, ge=0, description="How long the `chatgpt` store goes without reading the account again."
     )
 
 
@@ -132,6 +163,69 @@ class McpServer(Section):
     url: str | None = Field(None, description="Its address, in place of a command.")
     read_only_tools: list[str] = Field([], description="Tools that change nothing; `*` is all of them.")
     trusted_for_mutation: bool = Field(False, description="Its other tools are mutations, but not risky.")
+
+
+class GitHub(Section):
+    timeout_seconds: Annotated[float, Trust.LOWER] = Field(
+        30, gt=0, le=3600, description="Longest that one request to GitHub may take."
+    )
+    context_tokens: Annotated[int, Trust.LOWER] = Field(
+        40_000, ge=1000, description="Most tokens of comments and patches that --include-gh adds."
+    )
+
+
+def _listed(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+class Web(Section):
+    allow_hosts: Annotated[list[str], BeforeValidator(_listed), Env("ORACLE_WEB_ALLOW_HOSTS")] = Field(
+        [], description="Hosts that may be fetched though they are not public: NAME, NAME:PORT or *.NAME."
+    )
+    timeout_seconds: Annotated[float, Trust.LOWER] = Field(
+        20, gt=0, le=3600, description="Longest that one search or one download may take."
+    )
+    max_bytes: Annotated[int, Trust.LOWER] = Field(
+        10_000_000, gt=0, description="Largest page or PDF, after decompression."
+    )
+    searxng_url: Annotated[str | None, Env("SEARXNG_URL")] = Field(
+        None, description="Address of a SearXNG instance, which needs no key."
+    )
+    brave_url: Annotated[str | None, Env("BRAVE_BASE_URL")] = Field(
+        None, description="Replaces Brave's address."
+    )
+    tavily_url: Annotated[str | None, Env("TAVILY_BASE_URL")] = Field(
+        None, description="Replaces Tavily's address."
+    )
+    firecrawl_url: Annotated[str | None, Env("FIRECRAWL_API_URL")] = Field(
+        None, description="Replaces Firecrawl's address. Your own instance may need no key."
+    )
+    agentql_url: Annotated[str | None, Env("AGENTQL_API_HOST")] = Field(
+        None, description="Replaces AgentQL's address."
+    )
+
+
+class Login(Section):
+    store: Annotated[Literal["auto", "keyring", "file"], Env("ORACLE_LOGIN_STORE")] = Field(
+        "auto", description="Where `login` keeps a credential. `auto` is the keyring, or else a file."
+    )
+    anthropic_client_id: Annotated[str | None, Env("ANTHROPIC_CLIENT_ID")] = Field(
+        None, description="Your own OAuth client id, for Anthropic's device flow."
+    )
+    anthropic_url: Annotated[str | None, Env("ORACLE_ANTHROPIC_AUTH_URL")] = Field(
+        None, description="Replaces the address of Anthropic's sign-in."
+    )
+    openrouter_url: Annotated[str | None, Env("ORACLE_OPENROUTER_AUTH_URL")] = Field(
+        None, description="Replaces the address of OpenRouter's sign-in."
+    )
+
+
+class Companion(Section):
+    quiet_hours: str = Field(
+        "22:00-08:00",
+        pattern=r"^(off|([01]?[0-9]|2[0-3]):[0-5][0-9]-([01]?[0-9]|2[0-3]):[0-5][0-9])$",
+        description="Local hours in which the companion stays silent, as `HH:MM-HH:MM`, or `off`.",
+    )
 
 
 class Settings(Section):
@@ -174,5 +268,11 @@ class Settings(Section):
     azure: Azure = Field(default_factory=Azure)
     openrouter: OpenRouter = Field(default_factory=OpenRouter)
     memory: Memory = Field(default_factory=Memory)
+    github: GitHub = Field(default_factory=GitHub)
+    web: Web = Field(default_factory=Web)
+    login: Login = Field(default_factory=Login)
+    companion: Companion = Field(default_factory=Companion)
+    experimental: Experimental = Field(default_factory=Experimental)
+    browser: Browser = Field(default_factory=Browser)
     jobs: Jobs = Field(default_factory=Jobs)
     database: Database = Field(default_factory=Database)

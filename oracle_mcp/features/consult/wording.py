@@ -71,7 +71,7 @@ def item_facts(item: SentItem) -> str:
         else None
     )
     facts.append(item.encoding and item.encoding + " (guessed)" * bool(item.encoding_guessed))
-    return ", ".join(filter(None, [*facts, item.reason]))
+    return ", ".join(filter(None, [*facts, "untrusted" if item.untrusted else None, item.reason]))
 
 
 def receipt_sections(receipt: Receipt, *, sent: str = "Sent") -> list[tuple[str, list[tuple[str, str]], int]]:

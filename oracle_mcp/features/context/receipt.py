@@ -15,6 +15,7 @@ class SentItem(Record):
     change: str | None = omitted_when_empty("For a diff: added, modified, deleted, renamed or untracked.")
     media_type: str | None = omitted_when_empty("For an image or PDF: the type that its bytes show.")
     reason: str | None = omitted_when_empty("Why it was sent, when nobody named it.")
+    untrusted: bool | None = omitted_when_empty("True for text that strangers may have written.")
 
 
 class Skipped(Record):

@@ -17,6 +17,8 @@ _ALWAYS = (
     # A key that arrived without its address would be sent to the provider's usual one.
     *(f"{name}_API_BASE" for name in _PROVIDERS),
     *("ANTHROPIC_BASE_URL", "OLLAMA_HOST", "OPENAI_BASE_URL", "OPENCODE_MODEL"),
+    *(f"{name}_API_KEY" for name in ("AGENTQL", "BRAVE", "FIRECRAWL", "TAVILY")),
+    *("GH_CONFIG_DIR", "GH_ENTERPRISE_TOKEN", "GH_HOST", "GH_REPO", "GH_TOKEN", "GITHUB_TOKEN"),
     *(CHILD_MARKER, "ORACLE_HOME_DIR", "ORACLE_SESSION", "ORACLE_TOOLSETS", "ORACLE_WORKSPACE_ROOT"),
 )
 # Some builds of Python do not start without the second.

@@ -48,11 +48,11 @@ class Asking(Input):
     )
     context: Annotated[str | None, Cli(piped=True)] = Field(None, description="More text, such as a log.")
     diff: Annotated[Text | None, Cli(bare="HEAD", metavar="REF"), Formerly("git_diff")] = Field(
-        None, description="Add the Git diff from this ref; HEAD is uncommitted work."
+        None, description="Git diff from this ref; HEAD is uncommitted work."
     )
-    staged: Annotated[bool, Formerly("git_staged")] = Field(False, description="Add the staged changes.")
-    auto: bool = Field(False, description="Also find the files that the question needs.")
-    budget: int | None = Field(None, gt=0, description="Tokens for the files that auto finds.")
+    staged: Annotated[bool, Formerly("git_staged")] = Field(False, description="Add staged changes.")
+    auto: bool = Field(False, description="Also find the files needed.")
+    budget: int | None = Field(None, gt=0, description="Tokens for auto's files.")
     instructions: Annotated[bool | None, Cli(negation="--no-instructions")] = Field(
         None, description="Send AGENTS.md and CLAUDE.md."
     )
@@ -63,12 +63,13 @@ class Asking(Input):
     include_memory: Annotated[bool | None, Cli(negation="--no-memory")] = Field(
         None, description="Recall memory; on by default."
     )
-    scope: Scope = Field("project", description="Which memory to recall from.")
-    include_docs: bool = Field(False, description="Add the relevant parts of .oracle/docs/.")
+    scope: Scope = Field("project", description="Which memory.")
+    include_docs: bool = Field(False, description="Add from .oracle/docs/.")
+    include_gh: bool = Field(False, description="Add the GitHub PR or issue named, or the branch's.")
     temperature: float | None = Field(None, ge=0, le=2, description="Sent only when given.")
     max_output_tokens: int | None = Field(None, gt=0, lt=2**31, description="Longest answer.")
     reasoning_effort: Text | None = Field(None, description="Such as low or high.")
-    dry_run: bool = Field(False, description="Show the receipt and prompt; call no model.")
+    dry_run: bool = Field(False, description="Show the prompt; call no model.")
     request_key: Text | None = Field(None, max_length=200, description="The same key never asks twice.")
     wait_seconds: WaitSeconds = None
     max_chars: MaxChars = None
@@ -106,6 +107,10 @@ def brief_for(
         add_instructions(ctx.project, ctx.settings, bundle, about=[file.path for file in found or ()])
     if args.include_docs:
         add_docs(ctx.db, ctx.project, ctx.settings, question, bundle)
+    if args.include_gh:
+        from oracle_mcp.features.github.including import add_github
+
+        add_github(ctx.project, ctx.settings, question, bundle)
     recalled = Recall()
     usually = guidance.profile is None or guidance.profile.memory is not False
     if usually if args.include_memory is None else args.include_memory:

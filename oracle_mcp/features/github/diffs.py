@@ -1,0 +1,81 @@
+"""A pull request's patches, without secrets: as a unified diff, or numbered for a prompt."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from oracle_mcp.core.secrets import MARK, Finding, Redactor
+from oracle_mcp.features.context import blocks
+from oracle_mcp.features.context.workspace import displayable, never_sent
+from oracle_mcp.features.github.records import ChangedFile
+
+_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)(?:,\d+)? @@")
+# A hunk from the middle of a private key shows neither end of it.
+_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{70}")
+
+
+class Patch(NamedTuple):
+    lines: list[str]
+    found: list[Finding]
+    """Their lines are those of the new file."""
+
+
+def withheld_because(file: ChangedFile) -> str | None:
+    if reason := never_sent(file.path) or never_sent(file.previous_path or ""):
+        return reason
+    if file.patch:
+        return None
+    if file.additions or file.deletions:
+        return "its patch is too large for GitHub to give"
+    return f"renamed from {displayable(file.previous_path)}" if file.previous_path else "binary or empty"
+
+
+def redacted(file: ChangedFile, redactor: Redactor) -> Patch:
+    """Each side is scanned as the text that it is, since a leading `+` or `-` would hide some secrets."""
+    lines = blocks.lines_of(blocks.with_plain_line_ends(file.patch or ""))
+    numbers = list(_new_numbers(lines))
+    found: list[Finding] = []
+    for other_side in "-+":
+        places = [index for index, line in enumerate(lines) if line[:1] not in (other_side, "\\")]
+        text, secrets = redactor.redact("\n".join(lines[index][1:] for index in places), file.path)
+        for index, line in zip(places, text.split("\n"), strict=False):
+            lines[index] = lines[index][:1] + line
+        found += [Finding(kind, numbers[places[line - 1]]) for kind, line in secrets]
+    keyed = {index for index, line in enumerate(lines) if _is_key_line(line[1:].strip())}
+    for index in sorted(keyed):
+        if keyed & {index - 1, index + 1}:
+            lines[index] = lines[index][:1] + MARK
+            found += [Finding("private key", numbers[index])] * (index - 1 not in keyed)
+    return Patch(lines, found)
+
+
+def unified(file: ChangedFile, patch: Patch) -> str:
+    old = "/dev/null" if file.status == "added" else f"a/{file.previous_path or file.path}"
+    new = "/dev/null" if file.status == "removed" else f"b/{file.path}"
+    return "\n".join([f"--- {old}", f"+++ {new}", *patch.lines, ""])
+
+
+def numbered(patch: Patch) -> str:
+    """In the layout of a local diff, so that citations of it are checked."""
+    rows = []
+    for line, number in zip(patch.lines, _new_numbers(patch.lines), strict=True):
+        if _HUNK.match(line):
+            rows += [blocks.GAP] * bool(rows)
+        elif not line.startswith("\\"):
+            rows.append(f"|{line}" if line.startswith("-") else f"{number}|{line or ' '}")
+    return "\n".join(rows)
+
+
+def _new_numbers(lines: list[str]) -> Iterator[int]:
+    number = 1
+    for line in lines:
+        if hunk := _HUNK.match(line):
+            number = int(hunk[1])
+        yield number
+        number += not hunk and not line.startswith(("-", "\\"))
+
+
+def _is_key_line(text: str) -> bool:
+    return (
+        bool(_KEY_LINE.fullmatch(text)) and not text.islower() and not text.isupper() and not text.isdigit()
+    )

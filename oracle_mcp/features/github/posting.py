@@ -1,0 +1,140 @@
+"""Reviews and comments. A model's is posted only once a person has approved that text for that commit."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from oracle_mcp.adapters import gh
+from oracle_mcp.core.caller import Caller
+from oracle_mcp.core.errors import BadInput, Denied, OracleError
+from oracle_mcp.core.phrases import counted, preview
+from oracle_mcp.core.project import Project
+from oracle_mcp.core.records import Record, omitted_when_empty
+from oracle_mcp.core.secrets import redact
+from oracle_mcp.features.github.reading import GitHub
+from oracle_mcp.features.governance import approvals
+from oracle_mcp.features.governance.names import OPERATOR, folded
+from oracle_mcp.features.governance.policy import load_policy
+from oracle_mcp.store.database import Database
+from oracle_mcp.store.tables.governance import ApprovalRow
+
+LONGEST_BODY = 65_536
+Kind = Literal["approve", "request_changes", "review_comment", "comment"]
+_EVENTS = {"approve": "APPROVE", "request_changes": "REQUEST_CHANGES", "review_comment": "COMMENT"}
+_VERBS = {
+    "approve": "Approve",
+    "request_changes": "Request changes on",
+    "review_comment": "Review",
+    "comment": "Comment on",
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    number: int
+    kind: Kind
+    body: str
+    commit: str | None
+    """The commit that its author read, or the start of it."""
+
+
+class Post(Record):
+    id: str
+    kind: Kind
+    repo: str
+    number: int
+    commit: str
+    url: str
+    approval_id: str | None = omitted_when_empty()
+
+
+def post(db: Database, project: Project, space: str, caller: Caller, github: GitHub, draft: Draft) -> Post:
+    body, secrets = redact(draft.body.strip())
+    if not body and draft.kind != "approve":
+        raise BadInput("There is no text to post.", "Give it with --body, or pipe it in.")
+    pull = github.pull(draft.number)
+    if draft.commit and not pull.commit.startswith(draft.commit.lower()):
+        raise BadInput(
+            f"{github.repo}#{pull.number} is now at {pull.commit}, not {draft.commit}. Nothing was posted.",
+            "Read the new changes first.",
+            code="ORACLE_GITHUB_MOVED",
+        )
+    approval_id = None
+    # A coding client's shell is most likely run by its model.
+    if caller.role != "operator" or caller.client:
+        action = {"type": "github", "post": draft.kind, "repository": github.repo.full_name.lower()}
+        action |= {"pull_request": str(pull.number), "commit": pull.commit, "text": body}
+        title = f"{_VERBS[draft.kind]} {github.repo}#{pull.number} on GitHub, in your name"
+        approval_id = _spend_approval(db, project, space, caller, action, title)
+    try:
+        if draft.kind == "comment":
+            posted = github.post(f"issues/{pull.number}/comments", {"body": body})
+        else:
+            review = {"event": _EVENTS[draft.kind], "commit_id": pull.commit} | (
+                {"body": body} if body else {}
+            )
+            posted = github.post(f"pulls/{pull.number}/reviews", review)
+    except OracleError as error:
+        if error.code in gh.UNCERTAIN:
+            error.suggestion = f"It may have been posted: look at {pull.url} before you try again."
+        error.suggestion += f" {approval_id} is used up." * bool(approval_id)
+        raise
+    github.warnings += [f"{counted(len(secrets), 'secret')} in the text: blanked."] * bool(secrets)
+    return Post(
+        id=f"{github.repo}#{pull.number}/{posted.id}",
+        kind=draft.kind,
+        repo=str(github.repo),
+        number=pull.number,
+        commit=pull.commit,
+        url=posted.url,
+        approval_id=approval_id,
+    )
+
+
+def _spend_approval(
+    db: Database, project: Project, space: str, caller: Caller, action: dict[str, Any], title: str
+) -> str:
+    """It is spent before the request is sent, so that neither a crash nor a second caller posts twice."""
+    rules = load_policy(project).rules.approval
+    author = caller.client if caller.client and folded(caller.client) != OPERATOR else "model"
+    reviewers = [name for name in rules.reviewers if folded(name) != folded(author)] or [OPERATOR]
+    with db.write() as tx:
+        approval = approvals.standing(tx, space, action) or approvals.request(
+            tx,
+            space,
+            title=preview(title, 200),
+            description=_earlier_use(tx, space, action),
+            requested_by=preview(author, 64),
+            assigned_to=reviewers[0],
+            reviewers=reviewers,
+            minutes=rules.expiry_minutes,
+            risk="high" if action["post"] == "approve" else "medium",
+            action=action,
+        )
+        if approval.status == "approved":
+            approvals.use(tx, space, approval.id, action, author)
+            return approval.id
+    details = {"approval_id": approval.id}
+    if approval.status == "rejected":
+        vote = approval.votes[-1]
+        raise Denied(
+            f"{vote.reviewer} rejected posting this ({approval.id}). {preview(vote.note, 500)}".strip(),
+            "Change the text, or leave it unposted.",
+            code="ORACLE_APPROVAL_REJECTED",
+            details=details,
+        )
+    raise Denied(
+        f"Nothing was posted: a model's text needs a person's approval. {approval.description}".strip(),
+        f"Ask the user to read `oracle approval show {approval.id}` and run `oracle approval approve "
+        f"{approval.id}`. Then call again with the same text. A new commit needs a new approval.",
+        code="ORACLE_APPROVAL_REQUIRED",
+        details=details,
+    )
+
+
+def _earlier_use(tx: Session, space: str, action: dict[str, Any]) -> str:
+    same = select(ApprovalRow.id).filter_by(space=space, digest=approvals.digest_of(action))
+    earlier = tx.scalar(same.where(ApprovalRow.used_at.is_not(None)).limit(1))
+    return f"The same text was already sent under {earlier}, so this may post it twice." if earlier else ""
