@@ -5,9 +5,10 @@ from typing import Any
 
 import mcp_types as types
 from mcp.server import Server
+from mcp.server.apps import EXTENSION_ID
 
 from oracle_mcp import __version__
-from oracle_mcp.server import prompts
+from oracle_mcp.server import popover, prompts
 from oracle_mcp.server.dispatch import Dispatcher, Request
 from oracle_mcp.server.elicitation import Asker
 from oracle_mcp.server.resources import SessionResources
@@ -32,7 +33,7 @@ def build_server(toolsets: frozenset[str] | None) -> Server[Any]:
 
     async def list_tools(request: Request, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         dispatcher.note_session(request)
-        return types.ListToolsResult(tools=listed_tools(toolsets))
+        return types.ListToolsResult(tools=listed_tools(toolsets, popover.is_hosted(request, toolsets)))
 
     async def call_tool(
         request: Request, params: types.CallToolRequestParams
@@ -47,7 +48,7 @@ def build_server(toolsets: frozenset[str] | None) -> Server[Any]:
             content=[types.TextContent(type="text", text=text)], structured_content=content, is_error=failed
         )
 
-    return Server(
+    server: Server[Any] = Server(
         "oracle",
         version=__version__,
         instructions=INSTRUCTIONS,
@@ -59,17 +60,20 @@ def build_server(toolsets: frozenset[str] | None) -> Server[Any]:
         on_list_resource_templates=resources.list_templates,
         on_read_resource=resources.read,
     )
+    server.extensions[EXTENSION_ID] = {}
+    return server
 
 
-def listed_tools(toolsets: frozenset[str] | None) -> list[types.Tool]:
+def listed_tools(toolsets: frozenset[str] | None, with_popover: bool = False) -> list[types.Tool]:
     return [
         types.Tool(
             name=name,
             description=entry["description"],
             input_schema=entry["input_schema"],
             annotations=types.ToolAnnotations.model_validate(entry["annotations"]),
+            _meta=popover.meta_of(entry, toolsets) if with_popover else None,
         )
         for entry in catalogue.entries().values()
-        if catalogue.is_listed(entry, toolsets)
+        if catalogue.is_listed(entry, toolsets) or (with_popover and popover.calls(entry["name"]))
         for name in (entry["name"], *(entry["aliases"] if toolsets is None else ()))
     ]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from oracle_mcp.core.caller import Caller, client_named, session_from_environmen
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.progress import Activity, Observer
 from oracle_mcp.core.project import find_project
+from oracle_mcp.server import popover
 
 if TYPE_CHECKING:
     from oracle_mcp.toolkit.call import Outcome
@@ -71,6 +73,8 @@ class Dispatcher:
         """`by_user` is only for an answer that the client's user gave in a form."""
         progress = _Progress()
         caller = Caller("operator", "mcp") if by_user else self._caller(request)
+        if popover.calls(name) and popover.is_hosted(request, self._toolsets):
+            caller = replace(caller, toolsets=None)
 
         def run() -> "Outcome | OracleError":
             from oracle_mcp.toolkit.call import call

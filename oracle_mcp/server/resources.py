@@ -6,6 +6,7 @@ import mcp_types as types
 from mcp import MCPError
 
 from oracle_mcp.core.errors import BadInput, OracleError
+from oracle_mcp.server import popover
 from oracle_mcp.server.dispatch import Dispatcher, Request
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ class SessionResources:
         self, request: Request, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         uri = str(params.uri)
+        if uri == popover.URI:
+            return popover.resource()
         if not uri.startswith(_PREFIX) or uri == _PREFIX:
             raise MCPError(types.INVALID_PARAMS, f"{uri} is not a resource. Use {_PREFIX}ID.")
         rendered = (await self._session(request, id=uri.removeprefix(_PREFIX), max_chars=0)).render()

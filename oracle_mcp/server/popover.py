@@ -1,0 +1,44 @@
+"""The popover as an MCP App. A client that hosts no apps sees nothing of it."""
+
+from typing import Any
+
+import mcp_types as types
+from mcp.server import ServerRequestContext
+from mcp.server.apps import APP_MIME_TYPE, client_supports_apps
+
+from oracle_mcp.toolkit import catalogue
+
+URI = "ui://oracle/consultation.html"
+
+_OPENED_BY = "oracle_send"
+# What the view calls beyond that tool's own toolset. A host keeps such tools from its model.
+_FOR_THE_VIEW = ("oracle_session_view", "oracle_session_sent", "oracle_answer", "oracle_export")
+
+
+def is_hosted(request: ServerRequestContext[Any, Any], toolsets: frozenset[str] | None) -> bool:
+    return client_supports_apps(request) and catalogue.is_listed(catalogue.entry_named(_OPENED_BY), toolsets)
+
+
+def calls(tool: str) -> bool:
+    return tool in _FOR_THE_VIEW
+
+
+def meta_of(entry: catalogue.Entry, toolsets: frozenset[str] | None) -> dict[str, Any] | None:
+    """A tool's `_meta`, for a client that hosts the view."""
+    if entry["name"] == _OPENED_BY:
+        # Earlier hosts read the flat key.
+        return {"ui": {"resourceUri": URI}, "ui/resourceUri": URI}
+    if calls(entry["name"]) and not catalogue.is_listed(entry, toolsets):
+        return {"ui": {"visibility": ["app"]}}
+    return None
+
+
+def resource() -> types.ReadResourceResult:
+    from oracle_mcp.server.assets import popover_document
+
+    # With no `csp`, the host lets the view reach no address at all.
+    meta = {"ui": {"permissions": {"clipboardWrite": {}}, "prefersBorder": True}}
+    document = types.TextResourceContents(
+        uri=URI, mime_type=APP_MIME_TYPE, text=popover_document(), _meta=meta
+    )
+    return types.ReadResourceResult(contents=[document])

@@ -1,0 +1,57 @@
+// What was sent, what was left out, and what it cost.
+
+import { h } from "../shared/dom.js";
+import { counted, dollars, number } from "../shared/format.js";
+import { facts, section, status, tag } from "../shared/parts.js";
+
+const KINDS = { diff: "diff", map: "outline", image: "image", pdf: "PDF" };
+
+/** `show(path)` opens a file as it was sent. */
+export function receiptOf(view, show) {
+  const { receipt } = view;
+  const sent = (item) =>
+    h(
+      "li",
+      h(
+        "div",
+        show ? h("button.link.mono", { type: "button", onclick: () => show(item.path) }, item.path) : h("span.mono", item.path),
+        KINDS[item.kind] && [" ", tag(KINDS[item.kind])],
+        h(
+          "div.muted",
+          facts(item.lines && `lines ${item.lines}`, item.change, item.encoding && `${item.encoding}${item.encoding_guessed ? " (guessed)" : ""}`, item.reason),
+        ),
+      ),
+      h("span.figure", counted(item.tokens, "token")),
+    );
+  const noted = (name, note) => h("li", h("span.mono", name), h("span.muted", note));
+  const recalled = (item) => h("li", h("span", item.preview, item.cut && " (in part)"), item.freshness && status(item.freshness));
+  const list = (title, items, row) => items?.length > 0 && section(`${title} · ${items.length}`, h("ul.ledger", items.map(row)));
+  const lanes = [...view.oracle_results, view.synthesis].filter(Boolean);
+  const used = ({ usage, model_id: model, role }) =>
+    h(
+      "li",
+      h("span", model, role === "synthesis" && " (synthesis)"),
+      h(
+        "span.figure",
+        facts(usage.input_tokens === null ? "tokens not reported" : `${number(usage.input_tokens)} in, ${number(usage.output_tokens ?? 0)} out`, dollars(usage.cost_usd)),
+      ),
+    );
+  return [
+    h(
+      "p",
+      `Each lane ${view.id ? "was" : "would be"} sent the question`,
+      receipt.files.length ? ` and ${counted(receipt.files.length, "item")}` : " and no files",
+      receipt.earlier_turns ? `, after ${counted(receipt.earlier_turns, "earlier turn")}` : "",
+      `: about ${counted(receipt.tokens, "token")}.`,
+    ),
+    list("Files", receipt.files, sent),
+    list("Attachments", receipt.attachments, sent),
+    list("Again, from earlier turns", receipt.carried, sent),
+    list("Recalled from memory", receipt.memories, recalled),
+    list("Skipped", receipt.skipped, (item) => noted(item.path, item.reason)),
+    list("Secrets blanked", receipt.redactions, (item) => noted(`${item.path}:${item.line}`, item.kind)),
+    list("Guided by", receipt.guidance, (source) => noted(source)),
+    view.id && section("Usage", h("ul.ledger", lanes.map(used))),
+    view.id && h("p.muted.mono", view.id),
+  ];
+}
