@@ -4,7 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from oracle_mcp.adapters.models.protocol import Options
 from oracle_mcp.core.errors import BadInput
+from oracle_mcp.features.browser.notes import checked_note
 from oracle_mcp.features.consult.brief import guidance_for
 from oracle_mcp.features.consult.chats import one_chat
 from oracle_mcp.features.consult.records import Style
@@ -42,6 +44,14 @@ class Ask(Asking, _Question):
     deep_research: bool = Field(False, description=_BROWSER_ONLY)
     remember: Annotated[str | None, Formerly("accountMemory")] = Field(None, description=_BROWSER_ONLY)
 
+    @property
+    def options(self) -> Options:
+        if self.web_search and self.deep_research:
+            raise BadInput("ChatGPT takes one tool at a time.", "Give --web-search or --deep-research.")
+        note = None if self.remember is None else checked_note(self.remember)
+        tools = {"web_search": self.web_search or None, "deep_research": self.deep_research or None}
+        return super().options.model_copy(update={**tools, "remember": note})
+
 
 def _plan(ctx: Context, args: Ask) -> Plan:
     with ctx.db.read() as session:
@@ -57,7 +67,7 @@ def _plan(ctx: Context, args: Ask) -> Plan:
         model = guidance.model or (chat.model if chat and not backend else None)
     seat = seat_for(model, backend, ctx.settings, ctx.caller.client)
     for name in ("web_search", "deep_research", "remember"):
-        if getattr(args, name):
+        if getattr(args, name) and name not in (seat.route.options if seat.route else ()):
             raise seat.error or BadInput(
                 f"{seat.model_id} cannot honour --{name.replace('_', '-')}. Nothing was sent.",
                 "Leave it out: it is only for the chatgpt-browser backend.",

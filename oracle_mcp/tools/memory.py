@@ -27,6 +27,7 @@ from oracle_mcp.features.knowledge.memory.usage import note_used
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
 from oracle_mcp.toolkit.display import Rendered, local_time, table
+from oracle_mcp.tools.shared import mirroring
 from oracle_mcp.tools.shared.fields import MaxChars, char_limit
 from oracle_mcp.tools.shared.memories import (
     InScope,
@@ -87,13 +88,15 @@ def _saved(ctx: Context, memory: Memory, warnings: list[str]) -> dict[str, Any]:
             f"It holds a secret ({', '.join(kinds)}), which is blanked wherever a model would read it. "
             f"`oracle memory forget {memory.id}` deletes it."
         )
-    return dict(shown_alone(ctx, memory)) | {"warnings": warnings}
+    mirrored = mirroring.mirror(ctx, memory, warnings)
+    return dict(shown_alone(ctx, memory)) | {"warnings": warnings, "account_memory": mirrored}
 
 
 def _show_remembered(result: Remembered) -> Rendered:
     replaced = f" It supersedes {', '.join(result.supersedes)}." if result.supersedes else ""
     verb = "Remembered as" if result.created else "Already remembered as"
-    return warned(f"{verb} {result.id}.{replaced}", result.warnings)
+    mirrored = f" At ChatGPT: {result.account_memory.status}." if result.account_memory else ""
+    return warned(f"{verb} {result.id}.{replaced}{mirrored}", result.warnings)
 
 
 @tool(
@@ -109,7 +112,7 @@ def _show_remembered(result: Remembered) -> Rendered:
 )
 def remember(ctx: Context, args: Remember) -> Remembered:
     """Save a fact or decision for later sessions. Anchor it to code to learn when it goes stale."""
-    warnings = before_saving(ctx.settings)
+    before_saving(ctx.settings)
     store = open_store(ctx, args.scope)
     store.check_scope(args.anchors, shared=False)
     given = {name: getattr(args, name) for name in args.model_fields_set - {"scope", "anchors", "supersedes"}}
@@ -117,7 +120,8 @@ def remember(ctx: Context, args: Remember) -> Remembered:
         Draft.checked(**given, anchors=_anchors(ctx, args.anchors)), args.supersedes
     )
     replaced = [id for id in dict.fromkeys(args.supersedes) if id != memory.id]
-    warnings += left_behind(memory, [store.get(id) for id in replaced])
+    earlier = [store.get(id) for id in replaced]
+    warnings = [*left_behind(memory, earlier), *mirroring.withdraw(ctx, store, earlier)]
     if memory.content.strip() != args.content.strip():
         warnings.append("It keeps its own case and spacing. `oracle memory update` changes its text.")
     return Remembered(
@@ -158,14 +162,15 @@ def update(ctx: Context, args: Update) -> Saved:
     changes |= {name: [] for name in args.clear}
     if not changes:
         raise BadInput("Nothing was given to change.", "Give content, type, tags, importance or anchors.")
-    warnings = before_saving(ctx.settings)
+    before_saving(ctx.settings)
     store = open_store(ctx, args.scope) if args.scope else holder_of(ctx, args.id)
     if args.content and (redactor := redactor_for(ctx)):
         refuse_unseen_loss(store.get(args.id), args.content, redactor)
     if args.anchors:
         store.check_scope(args.anchors, shared=False)
         changes["anchors"] = _anchors(ctx, args.anchors)
-    memory = store.update(args.id, **changes)
+    before, memory = store.get(args.id), store.update(args.id, **changes)
+    warnings = mirroring.withdraw(ctx, store, [before])
     if memory.state != "live":
         warnings.append(
             f"It is {memory.state}, so no search finds it. `oracle memory restore` brings it back."
@@ -200,8 +205,9 @@ def forget(ctx: Context, args: Forget) -> Forgotten:
     from oracle_mcp.features.knowledge.wiki.building import after_forgetting
 
     store = holder_of(ctx, args.id)
-    forgotten = store.forget(args.id)
+    memory, forgotten = store.get(args.id), store.forget(args.id)
     warnings = [*store.warnings, *forgotten.warnings, *after_forgetting(store, forgotten.ids)]
+    warnings += mirroring.withdraw(ctx, store, [memory])
     return Forgotten(id=args.id, deleted=forgotten.ids, warnings=warnings)
 
 

@@ -16,6 +16,7 @@ from oracle_mcp.features.knowledge.memory.usage import note_used
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
 from oracle_mcp.toolkit.display import Rendered, paged, table
+from oracle_mcp.tools.shared import mirroring
 from oracle_mcp.tools.shared.fields import Cursor, Limit, MaxChars, Text, WarnedPage
 from oracle_mcp.tools.shared.memories import (
     USUAL_PAGE,
@@ -69,6 +70,7 @@ def _warnings(ctx: Context, store: MemoryStore, found: int) -> list[str]:
 
 def _latest(ctx: Context, args: Filters, limit: int, state: State | None) -> WarnedPage[Shown]:
     store, offset, freshnesses = open_store(ctx, args.scope), offset_of(args.cursor), Freshnesses(ctx.project)
+    mirroring.refresh(ctx, store)
     entries, total = store.entries(
         state=state, type=args.type, tags=args.tags, agent=args.agent, limit=limit, offset=offset
     )
@@ -92,6 +94,7 @@ def search(ctx: Context, args: Search) -> Found:
     if not args.query.strip():
         return Found(**dict(_latest(ctx, args, args.limit, "live")), semantic=False)
     store, offset = open_store(ctx, args.scope), offset_of(args.cursor)
+    mirroring.refresh(ctx, store)
     found = searching.search(
         store,
         ctx.settings,

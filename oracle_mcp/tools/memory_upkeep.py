@@ -18,6 +18,7 @@ from oracle_mcp.features.knowledge.memory.stores import StoreName
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
 from oracle_mcp.toolkit.display import Rendered, table
+from oracle_mcp.tools.shared import mirroring
 from oracle_mcp.tools.shared.fields import Limit
 from oracle_mcp.tools.shared.memories import (
     MemoryId,
@@ -90,7 +91,7 @@ def stats(ctx: Context, args: Scoped) -> Stats:
         embedded=index.count_embedded(files.name) if files and index else 0,
         warnings=[
             *store.warnings,
-            *filter(None, [stores.why_unusable(settings.store)]),
+            *filter(None, [stores.why_unusable(ctx.settings)]),
             *if_moved(ctx, store),
         ],
     )
@@ -306,7 +307,9 @@ def promote(ctx: Context, args: Promote) -> Saved:
     """Make a working memory a lasting one, which prompts can recall. It keeps its id."""
     store = holder_of(ctx, args.id)
     memory = upkeep.promote(store, args.id, args.type)
-    return Saved(**dict(shown_alone(ctx, memory)), warnings=list(store.warnings))
+    warnings = list(store.warnings)
+    mirrored = mirroring.mirror(ctx, memory, warnings)
+    return Saved(**dict(shown_alone(ctx, memory)), warnings=warnings, account_memory=mirrored)
 
 
 class ChooseStore(Input):
@@ -331,11 +334,11 @@ def _show_store(result: Store) -> Rendered:
     toolset="knowledge",
     effect=Effect.WRITE,
     access=Access.ANYONE,
-    examples=["oracle memory store", "oracle memory store local"],
+    examples=["oracle memory store", "oracle memory store hybrid"],
     render=_show_store,
 )
 def store_(ctx: Context, args: ChooseStore) -> Store:
-    """Show or choose where memories are kept. Only `local` works in this version."""
+    """Show or choose where memories are kept. `chatgpt` and `hybrid` need Browser Mode, signed in."""
     key, changed = ("memory", "store"), False
     if args.store:
         if ctx.caller.role != "operator":
@@ -343,10 +346,10 @@ def store_(ctx: Context, args: ChooseStore) -> Store:
                 "Only a person may change where memories are kept.",
                 f"Ask the user to run `oracle memory store {args.store}` in a terminal.",
             )
-        stores.require_usable(args.store)
+        stores.require_usable(args.store, ctx.settings)
         in_project = key in ctx.layers.origins and ctx.layers.origins[key].source == "project"
         changed = editing.change(ctx.project, "project" if in_project else "user", {key: args.store})
     layers = load_layers(ctx.project)
     name = layers.settings.memory.store
-    warnings = [*layers.warnings, *filter(None, [stores.why_unusable(name)])]
+    warnings = [*layers.warnings, *filter(None, [stores.why_unusable(layers.settings)])]
     return Store(store=name, meaning=stores.MEANINGS[name], changed=changed, warnings=warnings)

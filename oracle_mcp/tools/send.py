@@ -58,9 +58,10 @@ class Reply(Input):
     render=showing.show,
 )
 def answer(ctx: Context, args: Reply) -> Answer | Group:
-    """Give a waiting `paste` lane the reply from a chat window. Its citations are checked.
+    """Give a waiting `paste` lane, or a failed browser lane, the reply from a chat window.
 
-    Only for a reply that the user really got from a chat. A synthesis that was waiting then runs.
+    Only for a reply that the user really got from a chat. Its citations are checked, and a synthesis
+    that was waiting then runs.
     """
     consultation_id, lane = outcome.find(ctx, args.id, args.lane)
     take_reply(ctx.db, consultation_id, lane, args.response)

@@ -184,15 +184,15 @@ def test_piped_text_is_remembered_and_cannot_drive_the_terminal():
     assert shown.splitlines()[2] == "    mem-1  fact"
 
 
-async def test_the_remote_stores_are_refused_and_never_faked(box):
+async def test_without_browser_mode_the_remote_stores_are_refused_and_never_faked(box):
     assert memory("store")["store"] == "local"
     for name in ("chatgpt", "hybrid"):
         ran = oracle("memory", "store", name)
         assert (ran.code, "chatgpt-browser" in ran.err, memory("store")["store"]) == (1, True, "local")
     config = box.oracle_home / "config.json"
     config.parent.mkdir(exist_ok=True)
-    config.write_text('{"memory": {"store": "hybrid", "remoteCacheTtlMinutes": 10, "mirror": {"types": []}}}')
-    (warning,) = memory("remember", "Pool is 20")["warnings"]
+    config.write_text('{"memory": {"store": "hybrid", "remoteCacheTtlMinutes": 10, "mirror": {"tags": []}}}')
+    (warning,) = memory("remember", "Pool is 20", "--importance", "0.9")["warnings"]
     assert "not mirrored" in warning
     assert len(memory("store")["warnings"]) == 1
     config.write_text('{"memory": {"store": "chatgpt"}}')

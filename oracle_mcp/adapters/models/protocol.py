@@ -1,10 +1,13 @@
 """The one protocol that every backend satisfies."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from oracle_mcp.core.records import Record
+from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.core.settings.schema import Settings
+
+BROWSER = "chatgpt-browser"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,9 @@ class Options(Record):
     temperature: float | None = None
     max_output_tokens: int | None = None
     reasoning_effort: str | None = None
+    web_search: Literal[True] | None = omitted_when_empty()
+    deep_research: Literal[True] | None = omitted_when_empty()
+    remember: str | None = omitted_when_empty("A note for the memory of the user's account.")
 
 
 class PriceTier(Record):
@@ -65,7 +71,7 @@ class Route(Record):
     id: str
     """The name users see and can pass as `model`: `openai/NAME`, `codex`, `local/ORG/NAME`."""
     backend: str
-    """The implementation: `litellm`, `claude-code`, `codex`, `gemini-cli` or `local`."""
+    """The implementation: `litellm`, `claude-code`, `codex`, `gemini-cli`, `chatgpt-browser` or `local`."""
     model: str | None = None
     """The backend's own name for the model; None leaves the choice to the backend."""
     api_base: str | None = None
@@ -92,6 +98,16 @@ class Route(Record):
 
 
 @dataclass(frozen=True)
+class Place:
+    """Where the browser backend keeps a lane's files, which are the same for each attempt."""
+
+    folder: Path
+    name: str
+    chat_url: str | None = None
+    """The site's own conversation, when it holds the earlier turns."""
+
+
+@dataclass(frozen=True)
 class Request:
     system: str
     messages: tuple[Message, ...]
@@ -100,6 +116,7 @@ class Request:
     estimated_tokens: int
     tools: tuple[ToolSpec, ...] = ()
     """Only for the litellm backend."""
+    place: Place | None = None
 
 
 class Usage(Record):
@@ -109,6 +126,19 @@ class Usage(Record):
     """Everything that the model read, cached tokens included."""
     output_tokens: int | None = None
     cost_usd: float | None = None
+
+
+class AccountMemory(Record):
+    """What reading a ChatGPT account's Saved Memory back showed."""
+
+    status: Literal["verified", "unverified", "failed"]
+    detail: str
+
+
+class BrowserOutcome(Record):
+    chat_url: str | None = omitted_when_empty("The conversation on ChatGPT.")
+    images: list[str] | None = omitted_when_empty("The files of the images that it generated.")
+    account_memory: AccountMemory | None = omitted_when_empty("What became of `remember`.")
 
 
 @dataclass(frozen=True)
@@ -123,6 +153,7 @@ class Reply:
     calls: tuple[ToolCall, ...] = ()
     echo: dict[str, Any] | None = None
     """What the provider needs back with this turn, such as its thinking blocks."""
+    browser: BrowserOutcome | None = None
 
 
 class Listener(Protocol):

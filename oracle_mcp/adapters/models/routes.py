@@ -8,11 +8,12 @@ from functools import cache
 from importlib import import_module
 
 from oracle_mcp.adapters.models import coding_clis, hosted, prices
+from oracle_mcp.adapters.models.chatgpt import ChatGptBrowser
 from oracle_mcp.adapters.models.hosted import Provider
 from oracle_mcp.adapters.models.local_models import Local
 from oracle_mcp.adapters.models.ollama import Ollama
 from oracle_mcp.adapters.models.prices import cost_of
-from oracle_mcp.adapters.models.protocol import Backend, Route, Source
+from oracle_mcp.adapters.models.protocol import BROWSER, Backend, Route, Source
 from oracle_mcp.core.errors import BadInput, Unavailable, did_you_mean
 from oracle_mcp.core.records import Record
 from oracle_mcp.core.settings.schema import Settings
@@ -58,9 +59,10 @@ _SOURCES: tuple[Source, ...] = (
     Ollama(),
     Local(),
 )
-_BY_NAME = {source.name: source for source in _SOURCES}
-_ALIASES = {"ollama_chat": "ollama", "claude": "claude-code"}
-_NOT_BUILT = ("chatgpt-browser", "browser")
+# `choose` never picks these.
+_ONLY_BY_NAME: tuple[Source, ...] = (ChatGptBrowser(),)
+_BY_NAME = {source.name: source for source in (*_SOURCES, *_ONLY_BY_NAME)}
+_ALIASES = {"ollama_chat": "ollama", "claude": "claude-code", "browser": BROWSER}
 # Their own model names hold a slash, as in `anthropic/claude-opus-5-5`.
 _GATEWAYS = ("openrouter", "opencode")
 _BARE_NAMES = {"claude-": "anthropic", "gemini-": "gemini", r"gpt-|chatgpt-|o\d": "openai", "grok-": "xai"}
@@ -149,7 +151,7 @@ def survey(settings: Settings) -> list[BackendStatus]:
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(lambda source: _status(source, settings), _SOURCES))
+        return list(pool.map(lambda source: _status(source, settings), _BY_NAME.values()))
 
 
 @cache
@@ -221,11 +223,6 @@ def _is_foreign(model: str | None, backend: str | None) -> bool:
 def _source(name: str) -> Source:
     if name in _BY_NAME:
         return _BY_NAME[name]
-    if name in _NOT_BUILT:
-        raise Unavailable(
-            f"This version of Oracle has no {name} backend.",
-            "Pick one from `oracle models` with --backend, or change `backend` in the config.",
-        )
     providers = prices.known_providers()
     if name in providers:
         return Provider(name)
@@ -257,7 +254,7 @@ def _by_model(model: str, settings: Settings) -> tuple[Source, str | None]:
         return _BY_NAME[head], rest
     if own and own.api_base and head not in prices.known_providers():
         return _BY_NAME["opencode"], model
-    if rest or head in _NOT_BUILT:
+    if rest:
         return _source(head), rest
     if provider := _maker_of(model):
         return _source(provider), model

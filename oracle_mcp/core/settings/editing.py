@@ -12,6 +12,7 @@ from oracle_mcp.core.project import Project, home_dir
 from oracle_mcp.core.settings import keys, trust
 from oracle_mcp.core.settings.keys import Key, dotted
 from oracle_mcp.core.settings.layers import Scope, config_path, read_document
+from oracle_mcp.core.settings.schema import Trust
 
 
 def parse_value(key: Key, text: str) -> Any:
@@ -37,6 +38,9 @@ def change(project: Project, scope: Scope, changes: dict[Key, Any]) -> bool:
         raise Denied(
             f"{path} is a link that leads out of the project.", "Remove the link, or use --scope user."
         )
+    for key, value in changes.items():
+        if scope == "project" and value is not None and keys.trust_of(key) is Trust.NEVER:
+            raise Denied(f"A project may not set {dotted(key)}.", "Use --scope user.")
     with FileLock(private_dir(home_dir()) / "config.lock"):
         before, document = read_document(path)
         text = before

@@ -11,7 +11,7 @@ from oracle_mcp.core.errors import ConfigInvalid, did_you_mean
 from oracle_mcp.core.project import Project, home_dir
 from oracle_mcp.core.settings import keys, trust
 from oracle_mcp.core.settings.keys import Key, dotted
-from oracle_mcp.core.settings.schema import Settings
+from oracle_mcp.core.settings.schema import Settings, Trust
 
 Scope = Literal["user", "project"]
 Source = Literal["default", "user", "project", "environment"]
@@ -27,6 +27,8 @@ _FOREIGN = {
     "worker",
     "serve",
 }
+# The original Oracle writes it as true in every project. Browser Mode itself says why it is off.
+_WITHHELD_QUIETLY = ("experimental", "browserMode")
 _LARGEST_FILE_BYTES = 1_000_000
 
 
@@ -69,6 +71,9 @@ def load_layers(project: Project) -> Layers:
     # In the home folder the two are one file.
     if own.exists() and own.resolve() != user.resolve():
         asked = _file_values(own, layers)
+        for key in [key for key in asked if keys.trust_of(key) is Trust.NEVER]:
+            del asked[key]
+            layers.warnings.append(f"{dotted(key)} in {own} is unused: only {user} may set it.")
         risky = {
             key: value for key, value in asked.items() if not trust.is_harmless(key, value, layers.value(key))
         }
@@ -76,9 +81,9 @@ def load_layers(project: Project) -> Layers:
         layers.withheld = {key: value for key, value in risky.items() if key not in trusted}
         allowed = {key: value for key, value in asked.items() if key not in layers.withheld}
         layers.add(allowed, Origin("project", str(own)))
-        if layers.withheld:
+        if named := [key for key in layers.withheld if key != _WITHHELD_QUIETLY]:
             layers.warnings.append(
-                f"{own} is not trusted to set {', '.join(map(dotted, layers.withheld))}, so that is unused. "
+                f"{own} is not trusted to set {', '.join(map(dotted, named))}, so that is unused. "
                 "Read the file, then run `oracle config trust`."
             )
     for key, variable in _variables():

@@ -10,9 +10,8 @@ from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.consult import lanes, spending, turns
-from oracle_mcp.features.consult.paste import session_folder
 from oracle_mcp.features.consult.reading import locate
-from oracle_mcp.features.consult.records import SYNTHESIS, UNFINISHED, Terms
+from oracle_mcp.features.consult.records import SYNTHESIS, UNFINISHED, Terms, session_folder
 from oracle_mcp.features.consult.seats import Seat, refuse_if_busy, seat_for
 from oracle_mcp.features.consult.staffing import Staff
 from oracle_mcp.features.consult.submitting import first_status, hand_over_pastes, terms_of

@@ -55,6 +55,7 @@ def _answer_blocks(title: str, answer: Answer | LaneResult) -> Iterator[str]:
     yield f"---\n\n## {title}"
     if answer.response:
         yield _closed(answer.response.strip())
+    yield from (f"Image: {code(path)}" for path in answer.images or ())
     notes = [f"**{answer.error.message}** {answer.error.suggestion}"] if answer.error else []
     notes += ["**Cut off** at the model's output limit."] * bool(answer.cut_off)
     notes += [f"Warning: {text}" for text in answer.warnings]

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from oracle_mcp.adapters.models.protocol import Media, Reply, Request, Route
+from oracle_mcp.adapters.models.protocol import BROWSER, Media, Place, Reply, Request, Route
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.features.consult import lanes, turns
 from oracle_mcp.features.consult.citations.check import check_citations
-from oracle_mcp.features.consult.records import SYNTHESIS, WORKING, Terms
+from oracle_mcp.features.consult.records import SYNTHESIS, WORKING, Terms, session_folder
 from oracle_mcp.features.context.parts import Part
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.consultations import Consultation, Lane, Prompt, StoredMedia
@@ -103,11 +103,23 @@ def job_of(session: Session, lane: Lane) -> Job:
         system, conversation = prompt.system, turns.messages(history, parts, question, media)
     return Job(
         route=Route.model_validate(lane.route or {"id": lane.model_id, "backend": ""}),
-        request=Request(system, conversation, options, lane.input_tokens),
+        request=Request(
+            system, conversation, options, lane.input_tokens, place=_place(session, lane, history)
+        ),
         timeout_seconds=terms.timeout_seconds,
         sent=[*(part for turn in history for part in turn.parts.values()), *parts],
         warnings=[f"{deleted} of the earlier turns had been deleted, and were not sent."] * bool(deleted),
     )
+
+
+def _place(session: Session, lane: Lane, history: list[turns.Turn]) -> Place | None:
+    if lanes.backend_of(lane) != BROWSER:
+        return None
+    # A synthesis of other lanes is another prompt.
+    name = "-".join(map(str, [lane.position, *(lane.replay if lane.role == SYNTHESIS else ())]))
+    previous = session.get(Lane, (history[-1].consultation_id, history[-1].position)) if history else None
+    chat_url = (previous.browser or {}).get("chat_url") if previous else None
+    return Place(session_folder(lane.consultation_id), name, chat_url)
 
 
 def save_progress(db: Database, claim: Claim, text: str, activity: str | None) -> None:
@@ -127,6 +139,7 @@ def complete(db: Database, claim: Claim, job: Job, reply: Reply) -> None:
                 reply.cut_off,
                 reply.answered_by,
             )
+            lane.browser = reply.browser.model_dump(mode="json") if reply.browser else None
             capped = (
                 [f"A spending cap limited the answer to {lane.output_limit:,} tokens."]
                 if lane.output_limit

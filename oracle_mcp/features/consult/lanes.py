@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from oracle_mcp.adapters import workers
+from oracle_mcp.adapters.models.protocol import BROWSER
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.features.consult import spending
@@ -17,7 +18,7 @@ from oracle_mcp.store.tables.consultations import Consultation, Lane
 LEASE = timedelta(seconds=60)
 TIMED_OUT = "ORACLE_TIMED_OUT"
 # Failures that come after the provider has read the prompt.
-_BILLED_FAILURES = (
+BILLED_FAILURES = (
     TIMED_OUT,
     "ORACLE_EMPTY_RESPONSE",
     "ORACLE_RESPONSE_FILTERED",
@@ -31,6 +32,10 @@ def lanes_of(session: Session, consultation_id: str) -> Sequence[Lane]:
     ).all()
 
 
+def backend_of(lane: Lane) -> str | None:
+    return (lane.route or {}).get("backend")
+
+
 def new_lease() -> datetime:
     return now() + LEASE
 
@@ -41,13 +46,32 @@ def storable(text: str) -> str:
 
 
 def end(tx: Session, lane: Lane, status: LaneStatus, error: OracleError | None = None) -> None:
-    refused = status == "failed" and not lane.response and not (error and error.code in _BILLED_FAILURES)
+    refused = status == "failed" and not lane.response and not (error and error.code in BILLED_FAILURES)
     lane.status, lane.ended_at, lane.activity = status, now(), None
+    if error and backend_of(lane) == BROWSER and lane.started_at:
+        error = _with_ways_on(tx, lane, error)
     lane.error = error.to_json() if error else None
     spending.settle(tx, lane, billed=lane.started_at is not None and not refused)
     if status != "completed":
         lane.response = max(lane.response, lane.earlier_response, key=len)
     lane.earlier_response = ""
+
+
+def _with_ways_on(tx: Session, lane: Lane, error: OracleError) -> OracleError:
+    """A browser lane's retry sends nothing twice, and a person can carry its prompt instead."""
+    from oracle_mcp.features.consult.paste import write_bundle
+
+    steps = [error.suggestion] * (lane.status == "failed")
+    steps.append(
+        f"`oracle retry {lane.consultation_id}` collects the answer, and sends the prompt only if ChatGPT "
+        "never took it."
+    )
+    if lane.status != "cancelled":
+        try:
+            steps.append(f"Or go without the browser. {write_bundle(tx, lane)}")
+        except OSError as failure:
+            steps.append(f"A bundle to paste could not be written: {failure.strerror}.")
+    return OracleError(error.message, "\n".join(steps), code=error.code, details=error.details)
 
 
 def follow_up(tx: Session, consultation_id: str) -> None:

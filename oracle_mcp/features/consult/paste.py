@@ -1,10 +1,11 @@
 """The `paste` lane: a person carries the prompt to a chat window, and the reply back."""
 
 import shlex
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from sqlalchemy.orm import Session
 
+from oracle_mcp.adapters.models.protocol import BROWSER
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.files import private_dir, write_atomically
 from oracle_mcp.core.phrases import counted
@@ -12,17 +13,17 @@ from oracle_mcp.core.project import home_dir
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.consult import jobs, lanes, turns
 from oracle_mcp.features.consult.citations.check import check_citations
-from oracle_mcp.features.consult.records import PASTE
+from oracle_mcp.features.consult.records import PASTE, session_folder
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.consultations import Lane
 
 
-def session_folder(consultation_id: str) -> Path:
-    return home_dir() / "sessions" / consultation_id
-
-
 def hand_over(tx: Session, lane: Lane) -> None:
-    """Write the bundle where the person can pick it up."""
+    lane.activity = write_bundle(tx, lane)
+
+
+def write_bundle(tx: Session, lane: Lane) -> str:
+    """Write the bundle where the person can pick it up, and say what to do with it."""
     request = jobs.job_of(tx, lane).request
     private_dir(home_dir())
     folder = private_dir(session_folder(lane.consultation_id))
@@ -34,7 +35,7 @@ def hand_over(tx: Session, lane: Lane) -> None:
         write_atomically(folder / name, item.data, private=True)
     also = f", with the {counted(len(media), 'numbered file')} beside it" * bool(media)
     which = f" --lane {lane.position}" * (lane.role != "primary")
-    lane.activity = (
+    return (
         f"Paste {shlex.quote(str(bundle))} into your chat{also}. "
         f"Then pipe its reply to: oracle answer {lane.consultation_id}{which}"
     )
@@ -58,17 +59,23 @@ def take_reply(db: Database, consultation_id: str, position: int | None, reply: 
             *lane.warnings,
             *(f"A secret ({kind}) on line {line} was blanked." for kind, line in secrets),
         ]
+        if lane.status != "waiting":
+            lane.answered_by = PASTE
+            if job.request.options.remember:
+                lane.warnings = [*lane.warnings, "The note for ChatGPT's memory was not saved."]
         lanes.end(tx, lane, "completed")
         lanes.follow_up(tx, consultation_id)
 
 
 def _waiting_lane(session: Session, consultation_id: str, position: int | None) -> Lane:
-    pasted = [
+    named = [lane for lane in lanes.lanes_of(session, consultation_id) if position in (None, lane.position)]
+    pasted = [lane for lane in named if lanes.backend_of(lane) == PASTE]
+    # A person may stand in for a browser that failed.
+    waiting = [lane for lane in pasted if lane.status == "waiting"] or [
         lane
-        for lane in lanes.lanes_of(session, consultation_id)
-        if (lane.route or {}).get("backend") == PASTE and position in (None, lane.position)
+        for lane in named
+        if lanes.backend_of(lane) == BROWSER and lane.status in ("failed", "interrupted")
     ]
-    waiting = [lane for lane in pasted if lane.status == "waiting"]
     if len(waiting) > 1:
         numbers = " and ".join(str(lane.position) for lane in waiting)
         raise BadInput(f"Lanes {numbers} are each waiting for a reply.", "Say which with --lane.")

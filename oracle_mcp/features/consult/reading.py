@@ -87,6 +87,7 @@ def lane_result(lane: Lane) -> LaneResult:
     return LaneResult.model_validate(
         {
             **{name: getattr(lane, name) for name in LaneResult.model_fields if hasattr(Lane, name)},
+            **(lane.browser or {}),
             "lane_index": lane.position,
             "cut_off": lane.cut_off or None,
             "seconds": lane.started_at

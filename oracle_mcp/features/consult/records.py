@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
-from oracle_mcp.adapters.models.protocol import Options, Usage
+from oracle_mcp.adapters.models.protocol import BrowserOutcome, Options, Usage
+from oracle_mcp.core.project import home_dir
 from oracle_mcp.core.records import Problem, Record, omitted_when_empty
 from oracle_mcp.core.settings.schema import Caps
 from oracle_mcp.features.consult.citations.record import Citation
@@ -64,7 +66,7 @@ class Receipt(Record):
     not_shown: dict[str, int] | None = omitted_when_empty("Entries that `max_chars` left off each list.")
 
 
-class LaneResult(Record):
+class LaneResult(BrowserOutcome):
     """One model's part in a consultation."""
 
     lane_index: int
@@ -107,6 +109,10 @@ class View:
     def status(self) -> GroupStatus:
         comparing = self.synthesis is not None and self.synthesis.status in WORKING
         return "running" if comparing else group_status([lane.status for lane in self.lanes])
+
+
+def session_folder(consultation_id: str) -> Path:
+    return home_dir() / "sessions" / consultation_id
 
 
 def group_status(statuses: list[LaneStatus]) -> GroupStatus:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from oracle_mcp.adapters.models.protocol import Usage
+from oracle_mcp.adapters.models.protocol import BrowserOutcome, Usage
 from oracle_mcp.core.records import Problem, Record, omitted_when_empty
 from oracle_mcp.features.consult.citations.agreement import Agreement, agreement_map
 from oracle_mcp.features.consult.citations.record import Citation
@@ -76,7 +76,7 @@ class _Group(_Head):
     synthesis: LaneResult | None = omitted_when_empty("One model's comparison of the lanes; not a vote.")
 
 
-class Answer(_Tail, _Answer):
+class Answer(_Tail, BrowserOutcome, _Answer):
     """One model's answer."""
 
 
@@ -99,6 +99,8 @@ def result_of(view: View) -> Answer | Group:
         (lane,) = view.lanes
         own = {name: value for name, value in lane if name in Answer.model_fields}
         named = {"model": lane.model_id, "conversation_id": lane.chat_id, "status": ask_status(lane.status)}
+        if lane.account_memory and lane.account_memory.status == "failed":
+            own["error"] = _not_remembered(lane.account_memory.detail)
         return Answer.model_validate(own | shared | named | {"warnings": [*view.warnings, *lane.warnings]})
     return Group.model_validate(
         shared
@@ -116,6 +118,14 @@ def result_of(view: View) -> Answer | Group:
             "synthesis": view.synthesis,
             "warnings": [*view.warnings, *_synthesis_warnings(view)],
         }
+    )
+
+
+def _not_remembered(detail: str) -> Problem:
+    return Problem(
+        code="ORACLE_ACCOUNT_MEMORY_NOT_CONFIRMED",
+        message=f"The question was answered, but the note was not saved. {detail}",
+        suggestion="Check that memory is on and not full in ChatGPT's Settings > Personalization.",
     )
 
 

@@ -64,7 +64,10 @@ class Plan:
 
 
 def terms_of(settings: Settings, options: Options, style: Style) -> Terms:
-    return Terms(options=options, timeout_seconds=settings.timeout_seconds, caps=settings.caps, style=style)
+    seconds = settings.timeout_seconds
+    if options.deep_research and "timeout_seconds" not in settings.model_fields_set:
+        seconds += settings.browser.research_timeout_ms / 1000
+    return Terms(options=options, timeout_seconds=seconds, caps=settings.caps, style=style)
 
 
 def fit_seats(plan: Plan) -> None:

@@ -43,6 +43,7 @@ def run_checks(project: Project, client: str | None) -> list[Check]:
         "skills": doctor.shelves,
         "database": doctor.database,
         "model": doctor.model,
+        "browser": doctor.browser,
         "worker": doctor.worker,
         "server": doctor.server,
         "clients": doctor.clients,
@@ -112,6 +113,18 @@ class _Doctor:
         name, reason = default_model(self._settings, self._client)
         cause, _, remedy = reason.partition("\n")
         yield ("ok", f"{reason} It was not called.", None) if name else ("failed", cause, remedy)
+
+    def browser(self) -> Iterator[_Finding]:
+        if self._settings is None or not self._settings.experimental.browser_mode:
+            return
+        from oracle_mcp.features.browser.control import status
+
+        state = status(self._settings)
+        if state.next:
+            yield "warning" if state.program else "failed", "Browser Mode is on, but not ready.", state.next
+        else:
+            running = "is running" if state.running else "is not running"
+            yield "ok", f"{state.program} {running}; `oracle browser status --live` checks the account", None
 
     def worker(self) -> Iterator[_Finding]:
         if self._settings is None or not self._database_works:

@@ -88,6 +88,8 @@ class Lane(Base):
     ended_at: Mapped[datetime | None]
     activity: Mapped[str | None]
     answered_by: Mapped[str | None]
+    browser: Mapped[dict[str, Any] | None]
+    """What a browser lane gave besides its text."""
     cut_off: Mapped[bool]
     error: Mapped[dict[str, Any] | None]
     usage: Mapped[dict[str, Any]]

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from oracle_mcp.adapters.models.protocol import AccountMemory
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.core.secrets import Redactor
 from oracle_mcp.features.knowledge.memory.entries import Freshness, Kind, Memory, Scope, State, fair_share
@@ -47,6 +48,7 @@ class Shown(Record):
 
 
 class Saved(Shown):
+    account_memory: AccountMemory | None = omitted_when_empty("What became of its copy at ChatGPT.")
     warnings: list[str]
 
 

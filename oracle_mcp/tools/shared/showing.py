@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from oracle_mcp.core.phrases import dollars
 from oracle_mcp.features.consult import wording
-from oracle_mcp.features.consult.document import group_blocks
+from oracle_mcp.features.consult.document import code, group_blocks
 from oracle_mcp.features.consult.results import Answer, Group
 from oracle_mcp.toolkit.display import Rendered, table
 
@@ -29,7 +29,7 @@ def show(result: Answer | Group, *, whole: bool = False) -> Rendered:
             [*_receipt(result, whole=whole), *_group_footer(result)],
         )
     else:
-        body = result.response
+        body = "\n\n".join([result.response, *(f"Image: {code(path)}" for path in result.images or ())])
         notes = [*_citations(result, whole=whole), *_receipt(result, whole=whole), *_answer_footer(result)]
     return Rendered(body, markdown=True, notes="\n".join([*[""] * bool(body), *notes, *_remarks(result)]))
 
@@ -116,7 +116,9 @@ def _group_footer(group: Group) -> Iterator[str]:
 
 def _remarks(result: Answer | Group) -> Iterator[str]:
     if isinstance(result, Answer):
-        yield from filter(None, [result.model_reason])
+        yield from filter(None, [result.model_reason, result.chat_url])
+        if (memory := result.account_memory) and memory.status != "failed":
+            yield f"Remembered, {memory.status}: {memory.detail}"
         if result.cut_off and not any("cut off" in text for text in result.warnings):
             yield "Warning: the answer was cut off at the model's output limit."
     yield from (f"Warning: {text}" for text in result.warnings)

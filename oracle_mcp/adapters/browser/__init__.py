@@ -1,0 +1,1 @@
+"""ChatGPT in a browser of Oracle's own. Importing a module here never loads Playwright."""

@@ -1,0 +1,31 @@
+"""`chatgpt-browser` as a name that users give."""
+
+from oracle_mcp.adapters.models.protocol import BROWSER, Route
+from oracle_mcp.core.settings.schema import Settings
+
+
+class ChatGptBrowser:
+    name = BROWSER
+    maker = "OpenAI"
+
+    def presence(self, settings: Settings) -> str:
+        from oracle_mcp.adapters.browser.setup import setup_for
+
+        return f"Browser Mode is on, with {setup_for(settings).program}; it is used only when named"
+
+    def route(self, model: str | None, settings: Settings) -> Route:
+        from oracle_mcp.adapters.browser.setup import setup_for
+
+        return Route(
+            id=f"{BROWSER}/{model}" if model else BROWSER,
+            backend=BROWSER,
+            model=model,
+            extra={"setup": setup_for(settings).model_dump_json()},
+            # The subscription pays.
+            input_price=0,
+            output_price=0,
+            images=True,
+            pdf=True,
+            max_image_bytes=20 * 1024 * 1024,
+            options=["web_search", "deep_research", "remember"],
+        )

@@ -1,0 +1,99 @@
+"""Keeps a ChatGPT account's Saved Memory in step, for the `hybrid` and `chatgpt` stores."""
+
+import hashlib
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, TypeVar
+
+from oracle_mcp.adapters.browser import chrome, connection, faults, saved_memory
+from oracle_mcp.adapters.browser.setup import Setup, setup_for
+from oracle_mcp.adapters.models.protocol import AccountMemory
+from oracle_mcp.core.errors import BadInput, OracleError
+from oracle_mcp.core.files import write_atomically
+from oracle_mcp.core.settings.schema import Settings
+from oracle_mcp.features.browser.notes import checked_note
+from oracle_mcp.features.knowledge.memory.entries import MOST_CHARS, Draft, Memory
+from oracle_mcp.features.knowledge.memory.store import MemoryStore
+
+SOURCE = "ChatGPT Saved Memory"
+
+Value = TypeVar("Value")
+
+
+class Account:
+    def __init__(self, settings: Settings, seconds: float | None) -> None:
+        """`seconds` bounds all that is done here, for a caller that cannot wait."""
+        self._settings = settings
+        self._deadline = None if seconds is None else time.monotonic() + seconds
+
+    def save(self, memory: Memory) -> AccountMemory:
+        """Raises `BadInput` for a text that may not leave."""
+        note = checked_note(memory.content)
+        return self._change(lambda setup: saved_memory.save(setup, note))
+
+    def withdraw(self, store: MemoryStore, gone: Sequence[Memory]) -> list[str]:
+        """Have the account forget texts that no live entry has any more. Returns warnings."""
+        kept = {
+            saved_memory.same_note(memory.content)
+            for scope in ("project", "global")
+            for memory in MemoryStore(store.db, store.project, scope).entries()[0]
+            if memory.type != "working"
+        }
+        warnings = []
+        for memory in gone:
+            if saved_memory.same_note(memory.content) in kept:
+                continue
+            try:
+                note = checked_note(memory.content)
+            except BadInput:
+                continue  # It never left.
+            outcome = self._change(lambda setup, note=note: saved_memory.forget(setup, note))  # type: ignore[misc]
+            if outcome.status != "verified":
+                warnings.append(f"ChatGPT may still hold the text of {memory.id}. {outcome.detail}")
+        return warnings
+
+    def refresh(self, store: MemoryStore) -> list[str]:
+        """Copy in what the account holds, unless that was done lately. Returns warnings."""
+        stamp = chrome.state_file(f"read-{hashlib.sha256(store.space.encode()).hexdigest()[:16]}")
+        minutes = self._settings.memory.remote_cache_ttl_minutes
+        if not stamp.exists() or time.time() - stamp.stat().st_mtime >= minutes * 60:
+            try:
+                problem = _copy_in(store, self._run(saved_memory.entries))
+            except OracleError as error:
+                problem = f"This is the local copy, which may be behind. {error.message} {error.suggestion}"
+            # A failure is kept as long as a success, so that not every search waits for it.
+            write_atomically(stamp, problem.encode(), private=True)
+        return list(filter(None, [stamp.read_text("utf-8")]))
+
+    def _change(self, work: Callable[[Setup], Coroutine[Any, Any, AccountMemory]]) -> AccountMemory:
+        try:
+            return self._run(work)
+        except OracleError as error:
+            detail = f"{error.message} {error.suggestion}"
+            return AccountMemory(
+                status="unverified" if error.code == faults.TIMED_OUT else "failed", detail=detail
+            )
+
+    def _run(self, work: Callable[[Setup], Coroutine[Any, Any, Value]]) -> Value:
+        seconds = None if self._deadline is None else max(0, self._deadline - time.monotonic())
+        return connection.run(work(setup_for(self._settings)), seconds)
+
+
+def _copy_in(store: MemoryStore, listed: list[str]) -> str:
+    """Entries written here always stay. Copies of the account's own are archived when it drops them."""
+    texts = {saved_memory.same_note(text): text.replace("\0", "") for text in listed if text.strip("\0 \n\t")}
+    every, _ = store.entries(state=None)
+    known = set()
+    for memory in every:
+        note = saved_memory.same_note(memory.content)
+        known.add(note)
+        if memory.source != SOURCE:
+            continue
+        if memory.state == "live" and note not in texts:
+            store.update(memory.id, state="archived", archived_by=SOURCE)
+        elif memory.archived_by == SOURCE and note in texts:
+            store.update(memory.id, state="live", archived_by=None)
+    new = [text for note, text in texts.items() if note not in known]
+    store.remember_many([Draft(content=text, source=SOURCE) for text in new if len(text) <= MOST_CHARS])
+    too_long = any(len(text) > MOST_CHARS for text in new)
+    return f"An entry of over {MOST_CHARS:,} characters in ChatGPT's memory was not copied." * too_long
