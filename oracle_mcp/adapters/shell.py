@@ -33,16 +33,22 @@ class Finished:
 
 
 def run(
-    command: str, *, cwd: Path, env: Mapping[str, str], seconds: float, stop: threading.Event
+    command: str | list[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    seconds: float,
+    stop: threading.Event,
+    marked: bool = True,
 ) -> Finished:
-    """Run `command` with `sh` (`cmd` on Windows), marked as Oracle's child and with nothing to read."""
+    """Run a program, or a line with `sh` (`cmd` on Windows), marked as Oracle's child and with nothing to read."""
     try:
         child = subprocess.Popen(
             command,
-            shell=True,
+            shell=isinstance(command, str),
             bufsize=0,
             cwd=cwd,
-            env={**env, CHILD_MARKER: "1"},
+            env={**env, CHILD_MARKER: "1"} if marked else env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

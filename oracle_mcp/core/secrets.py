@@ -14,7 +14,7 @@ from typing import NamedTuple
 from oracle_mcp.core.secret_keys import Span, private_keys, tokens
 from oracle_mcp.core.secret_values import MARK, assignments, set_apart, url_passwords
 
-__all__ = ["MARK", "Finding", "Redacted", "Redactor", "is_secret_file", "redact"]
+__all__ = ["MARK", "Finding", "Redacted", "Redactor", "is_secret_file", "redact", "secret_variable"]
 
 _MOST_PASSES = 8
 _CONFIG_ENDINGS = (".yml", ".yaml", ".ini", ".cfg", ".conf", ".cnf", ".properties")
@@ -131,7 +131,7 @@ def is_secret_file(name: str) -> bool:
 def _environment_secrets() -> list[tuple[str, str]]:
     secrets = []
     for name in os.environ:
-        if _secret_variable(name):
+        if secret_variable(name):
             value = os.environ.get(name, "").strip()
             # Blanking a common word, a number or a path wherever it occurs would ruin the text.
             ordinary = len(value) < 16 and (value.isdigit() or (value.isalpha() and value.islower()))
@@ -142,7 +142,7 @@ def _environment_secrets() -> list[tuple[str, str]]:
 
 
 @cache
-def _secret_variable(name: str) -> bool:
+def secret_variable(name: str) -> bool:
     words = name.upper().rstrip("_0123456789").split("_")
     if {"PUBLIC", "PUBLISHABLE"} & set(words) or name.startswith("GIT_CONFIG_KEY"):
         return False

@@ -13,7 +13,7 @@ from oracle_mcp.core.secrets import redact
 
 DEFAULT_SECONDS = 600
 OUTPUT_CHARS = 4_000
-_PROVIDER_KEY = re.compile(
+PROVIDER_KEY = re.compile(
     r"\w+_API_(?:KEY|TOKEN)|(?:ORACLE|ANTHROPIC|CLAUDE|OPENAI|CODEX|AZURE|GEMINI|HF|HUGGING)\w*_(?:TOKEN|KEY|SECRET)"
     r"|AWS_(?:ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_BEDROCK)"
     r"|GOOGLE_APPLICATION_CREDENTIALS|VERTEXAI_CREDENTIALS",
@@ -39,7 +39,7 @@ def run(
     command: str, *, cwd: Path, seconds: float = DEFAULT_SECONDS, stop: threading.Event | None = None
 ) -> Ran:
     """Run a command that `gate.require` has let through, until it exits, time is up or `stop` is set."""
-    env = {name: value for name, value in os.environ.items() if not _PROVIDER_KEY.fullmatch(name)}
+    env = {name: value for name, value in os.environ.items() if not PROVIDER_KEY.fullmatch(name)}
     started = time.monotonic()
     finished = shell.run(command, cwd=cwd, env=env, seconds=seconds, stop=stop or threading.Event())
     text = _COLOUR.sub("", finished.output.decode(errors="replace")).replace("\r\n", "\n")

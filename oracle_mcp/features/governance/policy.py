@@ -14,9 +14,20 @@ from oracle_mcp.core.project import Project
 from oracle_mcp.core.settings import trust
 from oracle_mcp.core.settings.keys import Key
 from oracle_mcp.core.settings.layers import read_document
+from oracle_mcp.features.governance.risk import ApprovalMode, judge
+from oracle_mcp.features.governance.risk.forbidden import forbidden_text
+from oracle_mcp.features.governance.risk.levels import MODES
+
+__all__ = [
+    "ALLOWED_COMMANDS",
+    "LONGEST_EXPIRY_MINUTES",
+    "ApprovalMode",
+    "Policy",
+    "SandboxRules",
+    "load_policy",
+]
 
 LONGEST_EXPIRY_MINUTES = 366 * 24 * 60
-_ALWAYS_FORBIDDEN = ("rm -rf /", "rm -rf c:", "mkfs", "dd if=", ":(){ :|:& };:")
 _Entry = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -37,23 +48,51 @@ class _Section(BaseModel):
 
 
 class ApprovalRules(_Section):
-    mode: Literal["off", "risky", "all-mutations"] = "risky"
+    mode: ApprovalMode = "risky"
     expiry_minutes: float = Field(30, gt=0, le=LONGEST_EXPIRY_MINUTES)
     reviewers: list[_Entry] = []
     high_risk_quorum: int = Field(1, ge=1)
+
+
+class SandboxRules(_Section):
+    mode: Literal["auto", "required", "docker", "none"] = "auto"
+    """`docker` is the original's word for `required`."""
+    network: Literal["none", "host", "bridge"] = "none"
+    """`bridge` is Docker's word for having a network."""
+    environment: list[_Entry] = []
+    """Variables that a command gets although they look like secrets."""
+    writable: list[_Entry] = []
+    """Folders outside the workspace, such as a compiler's cache."""
+    image: str | None = None
+    memory_mb: float | None = None
+    cpu_count: float | None = None
+    pids_limit: float | None = None
+
+    def unused(self) -> list[str]:
+        """The keys that were given and only mean something to Docker."""
+        names = ("image", "memory_mb", "cpu_count", "pids_limit")
+        return [to_camel(name) for name in names if getattr(self, name) is not None]
 
 
 class Rules(_Section):
     allowed_commands: list[_Entry] = []
     forbidden_commands: list[_Entry] = []
     forbidden_globs: list[_Entry] = []
+    allowed_globs: list[_Entry] = []
+    """Files that look like secrets and are not, such as a test's key."""
     max_mutations_per_session: int = Field(50, ge=0)
     approval: ApprovalRules = Field(default_factory=ApprovalRules)
+    sandbox: SandboxRules = Field(default_factory=SandboxRules)
 
 
 # Whether a value is looser than the default.
 _LOOSENS: dict[Key, Callable[[Any, Any], bool]] = {
     ("allowed_commands",): lambda value, _: bool(value),
+    ("allowed_globs",): lambda value, _: bool(value),
+    ("sandbox", "mode"): lambda value, _: value == "none",
+    ("sandbox", "network"): lambda value, _: value != "none",
+    ("sandbox", "environment"): lambda value, _: bool(value),
+    ("sandbox", "writable"): lambda value, _: bool(value),
     ("max_mutations_per_session",): lambda value, default: value > default,
     ("approval", "mode"): lambda value, _: value == "off",
     ("approval", "expiry_minutes"): lambda value, default: value > default,
@@ -71,9 +110,18 @@ class Policy:
 
     def forbidding(self, command: str) -> str | None:
         """The forbidden text that a command holds, whatever its case and spacing."""
-        plain = _plain(command)
-        texts = (*_ALWAYS_FORBIDDEN, *self.rules.forbidden_commands)
-        return next((text for text in texts if _plain(text) in plain), None)
+        return forbidden_text(command, judge(command), self.rules.forbidden_commands)
+
+    def listed_commands(self) -> list[str]:
+        """What `allowedCommands` holds, trusted or not."""
+        return self.rules.allowed_commands or self.withheld.get(ALLOWED_COMMANDS, [])
+
+    def approval_mode(self, requested: ApprovalMode | None, by_operator: bool) -> ApprovalMode:
+        """The operator may ask for any mode, and anyone else only for a tighter one."""
+        own = self.rules.approval.mode
+        if requested is None:
+            return own
+        return requested if by_operator else max(own, requested, key=MODES.index)
 
 
 def load_policy(project: Project) -> Policy:
@@ -102,7 +150,3 @@ def _checked(document: dict[str, Any], path: Path) -> Rules:
             f"{path} is not a valid policy{place and ' at '}{place}: {cause}",
             "Correct the file. No command runs until then.",
         ) from None
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.lower().split())

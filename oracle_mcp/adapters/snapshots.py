@@ -1,0 +1,134 @@
+"""One workspace's record of file contents and of what each run did to them.
+
+It is a SQLite file in Oracle's home. Git takes no part, so no filter, line-end rule or hook can.
+"""
+
+import hashlib
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from oracle_mcp.core.errors import StorageError
+from oracle_mcp.core.files import private_dir
+from oracle_mcp.core.project import home_dir
+
+_WAIT_SECONDS = 120
+_SCHEMA = """
+PRAGMA auto_vacuum = FULL;
+PRAGMA journal_mode = TRUNCATE;
+CREATE TABLE IF NOT EXISTS contents (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS changes (
+    number INTEGER PRIMARY KEY, run TEXT NOT NULL, path BLOB NOT NULL, before TEXT, after TEXT);
+CREATE INDEX IF NOT EXISTS changes_by_run ON changes (run);
+CREATE TABLE IF NOT EXISTS notes (run TEXT, name BLOB, value TEXT NOT NULL, PRIMARY KEY (run, name));
+"""
+
+
+class State(NamedTuple):
+    """What is at a path. None stands for nothing."""
+
+    kind: Literal["file", "link", "folder", "unsaved"]
+    mode: int
+    content: str = ""
+    """A file's digest, a link's target, or for a file that was not copied, its size and time."""
+
+
+class Change(NamedTuple):
+    path: str
+    before: State | None
+    after: State | None
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def as_state(fields: list[Any] | None) -> State | None:
+    return State(*fields) if fields else None
+
+
+class SnapshotStore:
+    def __init__(self, root: Path) -> None:
+        self.folder = home_dir() / "snapshots" / digest_of(os.fsencode(root))[:32]
+        with self._explained():
+            for folder in (home_dir(), self.folder.parent, self.folder):
+                private_dir(folder)
+            self._db = sqlite3.connect(
+                self.folder / "store.db", _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            self._db.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """All or nothing, and on disk when the block ends."""
+        if self._db.in_transaction:
+            yield
+            return
+        with self._explained(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def keep(self, data: bytes) -> str:
+        digest = digest_of(data)
+        if not self._rows("SELECT 1 FROM contents WHERE digest = ?", digest):
+            self._rows("INSERT OR IGNORE INTO contents VALUES (?, ?)", digest, zlib.compress(data, 1))
+        return digest
+
+    def content(self, digest: str) -> bytes:
+        rows = self._rows("SELECT data FROM contents WHERE digest = ?", digest)
+        with self._explained():
+            if not rows or digest_of(data := zlib.decompress(rows[0][0])) != digest:
+                raise sqlite3.DatabaseError("a saved file is missing or damaged")
+        return data
+
+    def note(self, run: str, name: str) -> Any:
+        rows = self._rows("SELECT value FROM notes WHERE run = ? AND name = ?", run, os.fsencode(name))
+        return json.loads(rows[0][0]) if rows else None
+
+    def set_note(self, run: str, name: str, value: Any) -> None:
+        self._rows("REPLACE INTO notes VALUES (?, ?, ?)", run, os.fsencode(name), json.dumps(value))
+
+    def changes(self, run: str) -> list[Change]:
+        rows = self._rows("SELECT path, before, after FROM changes WHERE run = ? ORDER BY number", run)
+        return [
+            Change(os.fsdecode(path), as_state(json.loads(before)), as_state(json.loads(after)))
+            for path, before, after in rows
+        ]
+
+    def add_change(self, run: str, change: Change) -> None:
+        values = (run, os.fsencode(change.path), json.dumps(change.before), json.dumps(change.after))
+        self._rows("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?)", *values)
+
+    def discard(self, run: str) -> None:
+        """Forget a run, and the contents that only it needed."""
+        with self.writing():
+            self._rows("DELETE FROM changes WHERE run = ?", run)
+            self._rows("DELETE FROM notes WHERE run IN (?, '')", run)
+            self._rows(
+                """DELETE FROM contents WHERE digest NOT IN (
+                    SELECT atom FROM notes, json_tree(notes.value) WHERE type = 'text'
+                    UNION SELECT coalesce(json_extract(before, '$[2]'), '') FROM changes
+                    UNION SELECT coalesce(json_extract(after, '$[2]'), '') FROM changes)"""
+            )
+
+    def _rows(self, statement: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._db.execute(statement, values).fetchall()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, zlib.error, OSError) as error:
+            raise StorageError(
+                f"The record that undo relies on, in {self.folder}, cannot be used: {error}.",
+                "Check that folder's permissions and free space. Deleting it gives up undoing earlier runs.",
+            ) from None

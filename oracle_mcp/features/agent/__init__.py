@@ -1,0 +1,1 @@
+"""The coding agent: its loop, its checkpoints and its boundaries."""

@@ -1,0 +1,161 @@
+"""What the sandbox shows a command, and the variables that the command gets."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from oracle_mcp.adapters.sandbox import PRIVATE_FOLDERS, Confinement, listening_sockets
+from oracle_mcp.core.errors import TooLarge
+from oracle_mcp.core.secrets import secret_variable
+from oracle_mcp.features.agent.workspace.fence import STATE_FOLDERS, Fence, resolved
+from oracle_mcp.features.agent.workspace.scanning import holds_packages
+from oracle_mcp.features.governance.commands import PROVIDER_KEY
+from oracle_mcp.features.governance.policy import SandboxRules
+
+MOST_MOUNTS = 1000
+_CHANNELS = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "GPG_AGENT_INFO", "XDG_RUNTIME_DIR")
+_WITHHELD = (*_CHANNELS, "DISPLAY", "WAYLAND_DISPLAY", "TMUX", "BASH_ENV", "ORACLE_DATABASE_URL")
+_TEMPORARY = ("TMPDIR", "TMP", "TEMP")
+# These tools stop when they cannot write their cache.
+_CACHES = ("GOCACHE", "UV_CACHE_DIR", "npm_config_cache", "CCACHE_DIR", "ZIG_GLOBAL_CACHE_DIR")
+_SYSTEM_LINKS = ("/etc/resolv.conf", "/run/current-system")
+
+
+def environment(rules: SandboxRules, scratch: str | None) -> dict[str, str]:
+    """`scratch` is the command's own temporary folder, when it is confined."""
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not PROVIDER_KEY.fullmatch(name)
+        and (name in rules.environment or not (secret_variable(name) or name in _WITHHELD))
+    }
+    # Python takes a cached module for current if its source has the same size and second, as after an undo.
+    env |= {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    if scratch:
+        env |= dict.fromkeys(_TEMPORARY, scratch)
+        env |= {name: f"{scratch}/.cache/{name}" for name in _CACHES if name not in rules.environment}
+    return env
+
+
+@contextmanager
+def confinement(fence: Fence, rules: SandboxRules, *, writing: bool) -> Iterator[Confinement]:
+    root = fence.root
+    hidden, frozen = _survey(fence)
+    plan = Confinement(root, network=rules.network != "none")
+    extra = [resolved(root / os.path.expanduser(name)) for name in rules.writable]  # noqa: PTH111
+    plan.writable = [root, *(folder for folder in extra if folder.is_dir())] if writing else []
+    plan.visible = [root, *_toolchains(fence)]
+    outside = [path for path in (*fence.private, *listening_sockets()) if os.path.lexists(path)]
+    plan.hidden = _outermost([path for path in outside if _is_shown(path, plan)] + hidden)
+    plan.visible = [root, *(path for path in plan.visible if not _under(path, plan.hidden))]
+    with ExitStack() as placeholders:
+        if writing:
+            guarded = [path for path in (*fence.steering, *frozen) if _under(path.parent, plan.writable)]
+            plan.frozen = [path for path in _outermost(guarded) if not _under(path, plan.hidden)]
+            for path in plan.frozen:
+                placeholders.enter_context(_standing(path))
+            # A file that is closed by its name alone stays closed wherever its folder moves.
+            placed = [path for path in plan.hidden if _is_closed_by_place(fence, path)]
+            parents = {parent for path in (*plan.frozen, *placed) for parent in path.parents}
+            plan.pinned = [folder for folder in sorted(parents) if root in folder.parents]
+        if len(plan.hidden) + len(plan.frozen) + len(plan.pinned) > MOST_MOUNTS:
+            raise TooLarge(
+                f"The command did not run: the sandbox would have to guard over {MOST_MOUNTS:,} paths.",
+                "In the policy, forbid whole folders, or list harmless files in allowedGlobs.",
+            )
+        yield plan
+
+
+def _survey(fence: Fence) -> tuple[list[Path], list[Path]]:
+    """The workspace's closed paths, ignored ones too, and the state folders of the repositories in it."""
+    hidden: list[Path] = []
+    frozen: list[Path] = []
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        with suppress(OSError), os.scandir(fence.root / folder) as children:
+            for child in children:
+                path = folder + child.name
+                if fence.closed(path):
+                    hidden.append(resolved(child.path))
+                elif child.name in STATE_FOLDERS:
+                    frozen.append(resolved(child.path))
+                    pending += [f"{path}/"] if child.name == ".oracle" and not child.is_symlink() else []
+                # Installed packages ship certificates that they need, and none of the user's secrets.
+                elif child.is_dir(follow_symlinks=False) and not holds_packages(child.path):
+                    pending.append(f"{path}/")
+    return [path for path in hidden if os.path.lexists(path) and not _under(fence.root, [path])], frozen
+
+
+def _toolchains(fence: Fence) -> list[Path]:
+    """What the user's variables, virtual environment and worktree need from the private folders."""
+    named = [
+        Path(part)
+        for name, value in os.environ.items()
+        if name not in (*_TEMPORARY, *_WITHHELD, "PWD", "OLDPWD")
+        and (name.endswith(("PATH", "HOME", "ROOT", "PREFIX", "_ENV", "_DIR")))
+        for part in value.split(os.pathsep)
+        if part.startswith("/")
+    ]
+    environments = [fence.root / name for name in (".venv", "venv")]
+    environments += [path.parent for path in named if path.name == "bin"]
+    named += [*environments, *(resolved(folder / "bin/python").parent.parent for folder in environments)]
+    top = next((folder for folder in (fence.root, *fence.root.parents) if (folder / ".git").exists()), None)
+    named += [top, *fence.git_folders(top)] if top else []
+    places = {place for path in (*named, *map(Path, _SYSTEM_LINKS)) for place in (path, resolved(path))}
+    runtime = [Path(os.environ.get("XDG_RUNTIME_DIR") or "/run/user")]
+    return _outermost(
+        [
+            place
+            for place in places
+            if _under(place.parent, PRIVATE_FOLDERS)
+            and os.path.lexists(place)
+            and not _under(place, [fence.root])
+            and not _under(runtime[0], [place])
+        ]
+    )
+
+
+def _is_shown(path: Path, plan: Confinement) -> bool:
+    private = sys.platform == "linux" and _under(path, (*PRIVATE_FOLDERS, Path("/dev")))
+    return path != plan.cwd and (not private or _under(path, plan.visible + plan.writable))
+
+
+def _is_closed_by_place(fence: Fence, path: Path) -> bool:
+    return not fence.closed(path.name)
+
+
+def _under(path: Path, folders: list[Path] | tuple[Path, ...]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
+
+
+def _outermost(paths: list[Path]) -> list[Path]:
+    unique = set(paths)
+    return sorted(path for path in unique if unique.isdisjoint(path.parents))
+
+
+@contextmanager
+def _standing(path: Path) -> Iterator[None]:
+    """Only what exists can be mounted read-only, so an empty folder stands in for what does not."""
+    if sys.platform != "linux":
+        yield
+        return
+    import fcntl
+
+    made = [folder for folder in (path, *path.parents) if not os.path.lexists(folder)]
+    if made:
+        path.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        # Removing the folder would lift the mount of another run's command.
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        yield
+    finally:
+        with suppress(OSError):
+            for folder in made:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                folder.rmdir()
+        os.close(descriptor)

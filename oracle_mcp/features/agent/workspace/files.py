@@ -1,0 +1,117 @@
+"""read_file, write_file and edit_file."""
+
+import os
+import threading
+
+from oracle_mcp.adapters.snapshots import digest_of
+from oracle_mcp.core.errors import BadInput, Denied
+from oracle_mcp.core.secrets import MARK, redact
+from oracle_mcp.features.agent.workspace.actions import (
+    OUTPUT_CHARS,
+    Action,
+    EditFile,
+    Outcome,
+    ReadFile,
+    WriteFile,
+)
+from oracle_mcp.features.agent.workspace.fence import Fence
+from oracle_mcp.features.agent.workspace.journal import Journal
+from oracle_mcp.features.agent.workspace.texts import Text, encoded, lines_of, read_text, unified_diff
+from oracle_mcp.features.context.workspace import displayable
+
+_ROOM = OUTPUT_CHARS - 500
+_AROUND_SECRETS = "Use edit_file on the text around it."
+
+
+class Files:
+    def __init__(self, fence: Fence, journal: Journal) -> None:
+        self._fence = fence
+        self._journal = journal
+
+    def read(self, call: ReadFile) -> Action:
+        path = self._fence.locate(call.path)
+        return Action("read_file", displayable(path), lambda *_: self._read(call))
+
+    def write(self, call: WriteFile) -> Action:
+        path = self._fence.locate(call.path, writing=True)
+        if not os.path.lexists(self._fence.root / path):
+            if call.path.endswith("/"):
+                raise BadInput(f"{displayable(call.path)} names a folder.", "Name a file in it.")
+            return self._change("write_file", path, None, encoded(call.content))
+        old = self._unchanged(path)
+        if old.data and self._journal.last_seen(path) is None:
+            raise BadInput(
+                f"{displayable(path)} exists, and you have not read it.",
+                "Read it before replacing it, or use edit_file.",
+                code="ORACLE_FILE_NOT_READ",
+            )
+        if call.content.count(MARK) > old.shown.count(MARK):
+            raise BadInput(f"That would write {MARK} over a secret that you were not shown.", _AROUND_SECRETS)
+        return self._change("write_file", path, old.data, old.rewritten(call.content))
+
+    def edit(self, call: EditFile) -> Action:
+        path = self._fence.locate(call.path, writing=True)
+        old = self._unchanged(path)
+        if MARK in call.old_string + call.new_string and MARK not in old.shown:
+            raise BadInput(f"{MARK} stands for a secret that you were not shown.", _AROUND_SECRETS)
+        if call.old_string == call.new_string:
+            raise BadInput("old_string and new_string are the same.", "Give the new text.")
+        new = old.edited(call.old_string, call.new_string, call.replace_all)
+        return self._change("edit_file", path, old.data, new)
+
+    def _read(self, call: ReadFile) -> Outcome:
+        path = self._fence.locate(call.path)
+        text = read_text(self._fence.root, path)
+        shown, secrets = redact(text.shown, path)
+        lines, first = lines_of(shown), max(call.offset, 1)
+        if first > max(len(lines), 1):
+            raise BadInput(f"{displayable(path)} has only {len(lines):,} lines.", "Give a smaller offset.")
+        part, size, notes = [], 0, []
+        for line in lines[first - 1 : first - 1 + call.limit]:
+            if (size := size + len(line)) > _ROOM and part:
+                break
+            part.append(line[:_ROOM])
+            notes += [f"Line {first:,} is cut at {_ROOM:,} characters."] if len(line) > _ROOM else []
+        last = first - 1 + len(part)
+        if len(part) < len(lines):
+            more = f" The rest is cut: read on with offset={last + 1}." if last < len(lines) else ""
+            notes.append(f"Lines {first} to {last} of {len(lines)}.{more}")
+        if any(first <= secret.line <= last for secret in secrets):
+            notes.append(f"Secrets are shown as {MARK}.")
+        self._journal.saw(path, digest_of(text.data))
+        notes += [] if lines else ["The file is empty."]
+        return Outcome("".join(part) + (f"\n[{' '.join(notes)}]" if notes else ""))
+
+    def _unchanged(self, path: str) -> Text:
+        text = read_text(self._fence.root, path)
+        if self._journal.last_seen(path) not in (None, digest_of(text.data)):
+            raise _stale(path)
+        mode = (self._fence.root / path).stat().st_mode
+        # Replacing a file needs only its folder's permission, and root needs none.
+        if not mode & 0o222 or not os.access(self._fence.root / path, os.W_OK):
+            raise Denied(f"{displayable(path)} is read-only.", "Ask the user whether it may be changed.")
+        return text
+
+    def _change(self, tool: str, path: str, old: bytes | None, new: bytes) -> Action:
+        before = None if old is None else digest_of(old)
+
+        def run(key: str, _: threading.Event) -> Outcome:
+            # An approval may have taken minutes, in which a link or the file itself can have changed.
+            if self._fence.locate(path, writing=True) != path:
+                raise _stale(path)
+            if not self._journal.write(key, path, before, new):
+                raise _stale(path)
+            done = "Created" if old is None else "Changed" if old != new else "Nothing differs in"
+            return Outcome(f"{done} {displayable(path)}.", changed=[path] if old != new else [])
+
+        where = {"cwd": str(self._fence.root), "path": displayable(path)}
+        payload = {"type": "edit", "tool": tool, **where, "before": before, "after": digest_of(new)}
+        return Action(tool, displayable(path), run, unified_diff(path, old, new), "medium", payload=payload)
+
+
+def _stale(path: str) -> BadInput:
+    return BadInput(
+        f"{displayable(path)} has changed since you read it, so it was not overwritten.",
+        "Read it again, then make your change.",
+        code="ORACLE_FILE_CHANGED",
+    )

@@ -1,0 +1,216 @@
+"""What one run has read and changed. Only what differs across one of its own actions counts as its work."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, Self
+
+from oracle_mcp.adapters.snapshots import Change, SnapshotStore, State, as_state, digest_of
+from oracle_mcp.core.files import write_atomically
+from oracle_mcp.core.records import Record
+from oracle_mcp.core.secrets import is_secret_file
+from oracle_mcp.features.agent.workspace.scanning import Scan, Scanner, differences, is_cache, state_of
+from oracle_mcp.features.agent.workspace.texts import unified_diff
+from oracle_mcp.features.agent.workspace.undoing import Undoing, Undone, stretches
+from oracle_mcp.features.context.workspace import displayable
+
+PULSE_SECONDS = 0.25
+_EVERY_RUN = ""
+
+
+class FileChange(Record):
+    path: str
+    status: Literal["added", "modified", "deleted"]
+
+
+class Journal:
+    def __init__(self, root: Path, run_id: str, closed: Callable[[str], object] = lambda _: None) -> None:
+        """`closed` tells the files whose text no diff may show."""
+        self._closed = closed
+        self._root = root
+        self._run = run_id
+        self._store = SnapshotStore(root)
+        self.folder = self._store.folder
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._store.close()
+
+    def last_seen(self, path: str) -> str | None:
+        digest: str | None = self._store.note(self._run, f"seen {path}")
+        return digest
+
+    def saw(self, path: str, digest: str) -> None:
+        if self.last_seen(path) != digest:
+            self._store.set_note(self._run, f"seen {path}", digest)
+
+    def mutations(self) -> int:
+        return int(self._store.note(self._run, "mutations") or 0)
+
+    def count_mutation(self) -> None:
+        self._store.set_note(self._run, "mutations", self.mutations() + 1)
+
+    def happened(self, key: str) -> bool | None:
+        self.settle()
+        outcomes = {"done": True, "started": None}
+        return outcomes.get(self._store.note(self._run, f"call {key}"), False)
+
+    def write(self, key: str, path: str, expected: str | None, data: bytes) -> bool:
+        """Replace a file if it still has the expected digest. The old content is safe on disk first."""
+        self.settle()
+        file = self._root / path
+        with self._store.writing():
+            before = state_of(file, self._store)
+            if (before and before.content) != expected:
+                return False
+            folders = [parent.as_posix() for parent in Path(path).parents[:-1]]
+            missing = [folder for folder in folders if not os.path.lexists(self._root / folder)]
+            intent = {"key": key, "path": path, "before": before, "folders": missing}
+            self._store.set_note(self._run, "pending", {**intent, "after": self._store.keep(data)})
+            self.count_mutation()
+        try:
+            if state_of(file) != before:
+                return False
+            if expected != digest_of(data):
+                write_atomically(file, data)
+        finally:
+            self.settle()
+        return True
+
+    @contextmanager
+    def watching(self, key: str, *, mutates: bool, may_write: bool) -> Iterator[list[str]]:
+        """Record what changes while a command runs. The list is filled when the block ends."""
+        self.settle()
+        changed: list[str] = []
+        with self._store.writing():
+            self._store.set_note(self._run, f"call {key}", "started" if mutates else None)
+            if mutates:
+                self.count_mutation()
+            if may_write:
+                known = Scan.from_json(self._store.note(_EVERY_RUN, "scan"))
+                before = Scanner(self._root, self._store, known, again=False).scan()
+                self._store.set_note(self._run, "pending", {"scan": before.to_json()})
+        try:
+            yield changed
+        finally:
+            with self._store.writing():
+                if may_write:
+                    changed += self._record_command(before, certain=True)
+                self._store.set_note(self._run, f"call {key}", "done" if mutates else None)
+
+    def settle(self) -> None:
+        """Finish the record of an action that is over, or that a kill cut short."""
+        if not (pending := self._store.note(self._run, "pending")):
+            return
+        with self._store.writing():
+            if "scan" in pending:
+                self._record_command(Scan.from_json(pending["scan"]), certain=False)
+                return
+            for folder in pending["folders"]:
+                if made := state_of(self._root / folder):
+                    self._store.add_change(self._run, Change(folder, None, made))
+            path, before = pending["path"], as_state(pending["before"])
+            now = state_of(self._root / path)
+            if now and now.content == pending["after"]:
+                self._store.add_change(self._run, Change(path, before, now))
+                self._store.set_note(self._run, f"call {pending['key']}", "done")
+                self.saw(path, now.content)
+            elif now != before:
+                self._store.set_note(self._run, f"call {pending['key']}", "started")
+            self._store.set_note(self._run, "pending", None)
+
+    def _record_command(self, before: Scan, certain: bool) -> list[str]:
+        after = Scanner(self._root, self._store, before, again=True).scan()
+        last_alive = None if certain else self._last_alive()
+        changed = []
+        for change in differences(before, after):
+            self._store.add_change(self._run, change)
+            if self._closed(change.path):
+                self._store.set_note(self._run, f"closed {change.path}", True)
+            if last_alive is not None and _changed_at(self._root, change.path) > last_alive:
+                self._store.set_note(self._run, f"doubt {change.path}", True)
+            if _is_shown(change):
+                changed.append(displayable(change.path))
+        self._store.set_note(_EVERY_RUN, "scan", after.to_json())
+        self._store.set_note(self._run, "pending", None)
+        return changed
+
+    @property
+    def pulse(self) -> Path:
+        """Touched while a command runs. After a kill, its time tells the command's work from later edits."""
+        return self.folder / f"{digest_of(self._run.encode())[:16]}.pulse"
+
+    def _last_alive(self) -> float:
+        return self.pulse.stat().st_mtime + 2 * PULSE_SECONDS if self.pulse.exists() else 0
+
+    def changes(self) -> list[FileChange]:
+        found = []
+        for path, parts in self._stretches().items():
+            whole = Change(path, parts[0].before, parts[-1].after)
+            if _is_shown(whole) and (whole.before or whole.after):
+                old, new = _is_file(whole.before), _is_file(whole.after)
+                status = "modified" if old and new else "added" if new else "deleted"
+                found.append(FileChange.model_validate({"path": displayable(path), "status": status}))
+        return found
+
+    def diff(self) -> str:
+        return "".join(
+            self._described(part) for parts in self._stretches().values() for part in parts if _is_shown(part)
+        )
+
+    def undo(self, *, dry_run: bool = False, force: bool = False) -> Undone:
+        """Take the run's changes back. `force` also does so where someone else's would be lost."""
+        return Undoing(self._root, self._store, self._run, dry_run, force).undo(self._stretches())
+
+    def discard(self) -> None:
+        self._store.discard(self._run)
+        self.pulse.unlink(missing_ok=True)
+
+    def _stretches(self) -> dict[str, list[Change]]:
+        self.settle()
+        return stretches(self._store.changes(self._run))
+
+    def _described(self, change: Change) -> str:
+        name = displayable(change.path)
+        old, new = (state if _is_file(state) else None for state in (change.before, change.after))
+        heading = f"diff --git a/{name} b/{name}\n"
+        if old and new:
+            heading += f"old mode {_mode(old)}\nnew mode {_mode(new)}\n" if _mode(old) != _mode(new) else ""
+        elif state := old or new:
+            heading += f"{'deleted' if old else 'new'} file mode {_mode(state)}\n"
+        closed = is_secret_file(change.path) or self._store.note(self._run, f"closed {change.path}")
+        if closed or any(state and state.kind == "unsaved" for state in (old, new)):
+            return f"{heading}Files a/{name} and b/{name} differ\n"
+        before, after = self._bytes(old), self._bytes(new)
+        return heading + (
+            unified_diff(change.path, before, after) if (before or b"") != (after or b"") else ""
+        )
+
+    def _bytes(self, state: State | None) -> bytes | None:
+        if state is None:
+            return None
+        return os.fsencode(state.content) if state.kind == "link" else self._store.content(state.content)
+
+
+def _changed_at(root: Path, path: str) -> float:
+    """When a path last changed. For one that is gone, the nearest folder that is left tells."""
+    there = next(place for place in (root / path, *(root / path).parents) if os.path.lexists(place))
+    return there.lstat().st_ctime
+
+
+def _is_file(state: State | None) -> bool:
+    return state is not None and state.kind != "folder"
+
+
+def _is_shown(change: Change) -> bool:
+    return (_is_file(change.before) or _is_file(change.after)) and not is_cache(change.path)
+
+
+def _mode(state: State) -> str:
+    return "120000" if state.kind == "link" else f"100{state.mode & 0o777:03o}"

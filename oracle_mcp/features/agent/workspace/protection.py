@@ -1,0 +1,37 @@
+"""Which sandbox a project's commands get, and what to tell the user about it."""
+
+from pathlib import Path
+
+from oracle_mcp.adapters.sandbox import Sandbox, find_sandbox
+from oracle_mcp.core.settings.keys import dotted
+from oracle_mcp.features.governance.policy import Policy
+
+UNPROTECTED = (
+    "a command can read and write whatever you can, forbidden files, Git's hooks and Oracle's state "
+    "included, and can use the network"
+)
+
+
+def sandbox_for(root: Path, policy: Policy) -> Sandbox:
+    if policy.rules.sandbox.mode == "none":
+        return Sandbox("none", problem="the policy sets sandbox.mode to none")
+    return find_sandbox(root)
+
+
+def exposure(sandbox: Sandbox, policy: Policy) -> str | None:
+    """What follows from having no sandbox."""
+    if sandbox.name != "none":
+        return None
+    if policy.rules.sandbox.mode in ("required", "docker"):
+        return f"The agent can run no commands: the policy requires a sandbox, and {sandbox.problem}."
+    return f"The agent's commands run without a sandbox, as {sandbox.problem}: {UNPROTECTED}."
+
+
+def policy_notices(policy: Policy) -> list[str]:
+    notices = []
+    if policy.withheld:
+        keys = ", ".join(dotted(key[1:]) for key in policy.withheld)
+        notices.append(f"{policy.path} loosens {keys}, which counts only after `oracle config trust`.")
+    if unused := policy.rules.sandbox.unused():
+        notices.append(f"Oracle does not use Docker, so the sandbox's {', '.join(unused)} has no effect.")
+    return notices

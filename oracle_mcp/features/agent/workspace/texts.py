@@ -1,0 +1,155 @@
+"""A text file as the agent sees it, and the bytes that keep its encoding and line ends after a change."""
+
+import difflib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from oracle_mcp.core.errors import BadInput, NotFound, TooLarge
+from oracle_mcp.core.secrets import redact
+from oracle_mcp.core.text import Decoded, decode
+from oracle_mcp.features.context.reading import LeftOut, Oversize, read_bytes
+from oracle_mcp.features.context.workspace import displayable
+
+LARGEST_TEXT_BYTES = 10_000_000
+_CONTEXT = 3
+_MOST_COMPARED_LINES = 20_000
+
+
+@dataclass(frozen=True)
+class Text:
+    data: bytes
+    decoded: Decoded
+
+    @property
+    def line_end(self) -> str:
+        text = self.decoded.text
+        if "\r" in text and "\n" not in text:
+            return "\r"
+        return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+
+    @property
+    def shown(self) -> str:
+        return self.decoded.text.replace("\r" if self.line_end == "\r" else "\r\n", "\n")
+
+    def rewritten(self, content: str) -> bytes:
+        """Lines that stay as they were keep their own ends, in a file that mixes them too."""
+        ends = {line.rstrip("\r\n"): line for line in lines_of(self.decoded.text) if line.endswith("\n")}
+        lines = lines_of(content.removeprefix("\ufeff").replace("\r\n", "\n"))
+        return self._encoded(
+            "".join(
+                ends.get(line[:-1], line[:-1] + self.line_end) if line.endswith("\n") else line
+                for line in lines
+            )
+        )
+
+    def edited(self, old: str, new: str, everywhere: bool) -> bytes:
+        text, old, new = self.decoded.text, old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+        line_break = "\r" if self.line_end == "\r" else r"(?:\r\n|(?<!\r)\n)"
+        pattern = re.compile(line_break.join(map(re.escape, old.split("\n"))))
+        first = pattern.search(text)
+        if first is None:
+            loosely = " ".join(old.split()) in " ".join(text.split())
+            raise BadInput(
+                "old_string is not in the file" + (", though it is with other spacing." if loosely else "."),
+                "Read the file again and copy the text exactly.",
+            )
+        if not everywhere and pattern.search(text, first.start() + 1):
+            raise BadInput(
+                f"old_string occurs {max(2, len(pattern.findall(text)))} times in the file.",
+                "Include more of the lines around it, or set replace_all.",
+            )
+        return self._encoded(pattern.sub(lambda found: new.replace("\n", self._end_at(found.start())), text))
+
+    def _end_at(self, position: int) -> str:
+        end = self.decoded.text.find("\n", position)
+        return self.line_end if end < 0 else "\r\n" if self.decoded.text[end - 1 : end] == "\r" else "\n"
+
+    def _encoded(self, text: str) -> bytes:
+        mark, encoding = "\ufeff" * self.decoded.bom, self.decoded.encoding
+        if (mark + self.decoded.text).encode(encoding, "replace") != self.data:
+            raise BadInput(
+                f"The file holds bytes that are not valid {encoding}, which an edit would destroy.",
+                "Tell the user, or change it with a command.",
+            )
+        return encoded(mark + text, encoding)
+
+
+def encoded(text: str, encoding: str = "utf-8") -> bytes:
+    try:
+        data = text.encode(encoding)
+    except UnicodeEncodeError as error:
+        raise BadInput(
+            f"The file's encoding, {encoding}, has no {text[error.start]!a}.",
+            "Use another character, or an escape.",
+        ) from None
+    if len(data) > LARGEST_TEXT_BYTES:
+        raise TooLarge(f"A text file may have {LARGEST_TEXT_BYTES:,} bytes.", "Write less.")
+    return data
+
+
+def read_text(root: Path, path: str) -> Text:
+    file, name = root / path, displayable(path) or "."
+    if file.is_dir():
+        raise BadInput(f"{name} is a folder.", "Use list_dir.")
+    if not file.exists():
+        raise NotFound(f"{name} does not exist.", "Find it with glob or list_dir.")
+    try:
+        data = read_bytes(str(file), LARGEST_TEXT_BYTES)
+    except Oversize as error:
+        raise TooLarge(
+            f"{name} has {error.size:,} bytes; the limit is {LARGEST_TEXT_BYTES:,}.", "Use a command."
+        ) from None
+    except LeftOut as error:
+        raise BadInput(f"{name}: {error}.", "Use another file.") from None
+    if (decoded := decode(data)) is None:
+        raise BadInput(f"{name} holds binary data ({len(data):,} bytes), not text.", "Use another file.")
+    return Text(data, decoded)
+
+
+def lines_of(text: str) -> list[str]:
+    """Split only where an editor would: `splitlines` also splits at form feeds and the like."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def unified_diff(path: str, before: bytes | None, after: bytes | None) -> str:
+    name = displayable(path)
+    old_name = "/dev/null" if before is None else f"a/{name}"
+    new_name = "/dev/null" if after is None else f"b/{name}"
+    old, new = decode(before or b""), decode(after or b"")
+    if old is None or new is None:
+        return f"Binary files {old_name} and {new_name} differ\n"
+    sides = [lines_of(side.text) for side in (old, new)]
+    # Blanked whole, since a hunk may show only the middle of a key. No line moves.
+    shown = [lines_of(redact(side.text, path).text) for side in (old, new)]
+    rows = [f"--- {old_name}\n", f"+++ {new_name}\n"]
+    for hunk in _hunks(*sides):
+        old_span, new_span = _span(hunk[0][1], hunk[-1][2]), _span(hunk[0][3], hunk[-1][4])
+        rows.append(f"@@ -{old_span} +{new_span} @@\n")
+        for kind, start, end, first, last in hunk:
+            rows += [(" " if kind == "equal" else "-") + line for line in shown[0][start:end]]
+            rows += [] if kind == "equal" else [f"+{line}" for line in shown[1][first:last]]
+    return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
+
+
+def _hunks(old: list[str], new: list[str]) -> list[list[tuple[str, int, int, int, int]]]:
+    """Only the stretch that differs is compared, since comparing can take quadratic time."""
+    same = _shared(old, new)
+    start = max(0, same - _CONTEXT)
+    end = max(0, _shared(old[same:][::-1], new[same:][::-1]) - _CONTEXT)
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    if min(len(old), len(new)) > _MOST_COMPARED_LINES:
+        return [[("replace", start, start + len(old), start, start + len(new))]]
+    return [
+        [(kind, a + start, b + start, c + start, d + start) for kind, a, b, c, d in hunk]
+        for hunk in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT)
+    ]
+
+
+def _span(start: int, end: int) -> str:
+    return f"{start + (end > start)},{end - start}"
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    pairs = enumerate(zip(old, new, strict=False))
+    return next((index for index, (one, other) in pairs if one != other), min(len(old), len(new)))

@@ -1,0 +1,139 @@
+"""Everything that a line of bash would run, write or set, however deeply it is nested."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+UNKNOWN = "\0"
+"""Stands for the part of a word that only running the command would settle."""
+
+# The grammar and bash split words differently at these.
+_AMBIGUOUS = re.compile(r"[\0-\x08\x0b-\x1f]|\S\\\n\S|\[\$\(|\[`|@P\}")
+_UNPARSED_SUBSTITUTION = re.compile(r"`|\$\(")
+_PLAIN_TEXT = ("word", "string_content", "heredoc_body", "heredoc_content", "regex", "extglob_pattern")
+
+
+@dataclass
+class Script:
+    calls: list[list[str]] = field(default_factory=list)
+    """The words of each simple command, without their quotes."""
+    reads: list[str] = field(default_factory=list)
+    writes: list[str] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)
+    understood: bool = True
+
+
+def parse(line: str) -> Script:
+    from tree_sitter import Parser
+
+    root = Parser(_bash()).parse(line.encode(errors="replace")).root_node
+    script = Script(understood=not (root.has_error or _AMBIGUOUS.search(line)))
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        _note(node, script)
+        if not _is_quoted_document(node):
+            pending += reversed(node.named_children)
+    return script
+
+
+def _note(node: "Node", script: Script) -> None:
+    if node.type == "command":
+        parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
+        parts = sorted(parts + _after_redirections(node), key=lambda part: part.start_byte)
+        script.calls.append(_words(parts))
+    elif node.type == "file_redirect":
+        _note_redirection(node, script)
+    elif node.type == "variable_assignment":
+        script.variables += map(_text, node.children_by_field_name("name"))
+    elif node.type == "for_statement":
+        script.variables += map(_text, node.children_by_field_name("variable"))
+    elif node.type == "declaration_command":
+        hidden = [part for part in node.named_children if not part.type.startswith("variable_")]
+        script.understood &= all(_text(part) in ("-r", "-x", "-a", "-p") for part in hidden)
+    elif node.type == "function_definition":
+        script.understood = False
+    elif node.type in _PLAIN_TEXT and not _is_quoted_document(node):
+        own = _text(node)
+        for child in node.named_children:
+            own = own.replace(_text(child), "")
+        script.understood &= not _UNPARSED_SUBSTITUTION.search(re.sub(r"\\.", "", own))
+    elif node.type == "command_substitution" and _text(node).startswith("`"):
+        script.understood &= "\\" not in _text(node)
+
+
+def _note_redirection(node: "Node", script: Script) -> None:
+    operator = next((child.type for child in node.children if not child.is_named), "")
+    for target in _words(node.children_by_field_name("destination"))[:1]:
+        if not (operator.endswith("&") and re.fullmatch(r"\d*-?", target)):
+            (script.writes if ">" in operator else script.reads).append(target)
+
+
+def _after_redirections(command: "Node") -> list["Node"]:
+    """In `git >log push` the grammar gives `push` to the redirection, which it hangs on the whole chain."""
+    redirections = command.children_by_field_name("redirect")
+    node = command
+    while node.parent and node.parent.type in ("list", "pipeline", "negated_command", "redirected_statement"):
+        if node.parent.type == "redirected_statement":
+            redirections += node.parent.children_by_field_name("redirect")
+        elif node.next_named_sibling:
+            break
+        node = node.parent
+    found = []
+    for redirection in redirections:
+        redirections += redirection.children_by_field_name("redirect")
+        closes = any(child.type in (">&-", "<&-") for child in redirection.children)
+        found += redirection.children_by_field_name("destination")[0 if closes else 1 :]
+        found += redirection.children_by_field_name("argument")
+    return found
+
+
+def _is_quoted_document(node: "Node") -> bool:
+    if node.type != "heredoc_body" or node.parent is None:
+        return False
+    starts = [_text(child) for child in node.parent.children if child.type == "heredoc_start"]
+    return any(mark in start for start in starts for mark in "'\"\\")
+
+
+def _words(nodes: list["Node"]) -> list[str]:
+    words: list[str] = []
+    end = -1
+    for node in nodes:
+        # The grammar sometimes parts what bash reads as one word.
+        words.append((words.pop() if node.start_byte == end else "") + _word(node))
+        end = node.end_byte
+    return words
+
+
+def _word(node: "Node") -> str:
+    text = _text(node)
+    if node.type == "raw_string":
+        return text[1:-1]
+    if node.type == "string":
+        for child in node.named_children:
+            if child.type != "string_content":
+                text = text.replace(_text(child).strip(), UNKNOWN, 1)
+        return re.sub(r'\\([$`"\\])', r"\1", text[1:-1])
+    if node.type in ("command_name", "concatenation"):
+        joined = "".join(map(_word, node.children))
+        braces = any(child.type == "word" and "{" in _text(child) for child in node.children)
+        return joined + UNKNOWN if braces and re.search(r"\{.*(,|\.\.).*\}", joined) else joined
+    if node.type in ("word", "number", "==", "=~"):
+        return re.sub(r"\\(.)", r"\1", text)
+    return UNKNOWN
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+@cache
+def _bash() -> "Language":
+    import tree_sitter_bash
+    from tree_sitter import Language
+
+    return Language(tree_sitter_bash.language())

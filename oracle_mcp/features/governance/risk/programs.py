@@ -1,0 +1,145 @@
+"""What well-known programs do. A program or subcommand that is not listed counts as risky."""
+
+from typing import NamedTuple
+
+
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+READERS = names(
+    """: [ ack base64 basename bat bc cal cat cd cksum cloc cmp column comm cut date df diff dirname dirs du
+    echo egrep exit expand expr false fgrep file fmt fold free grep groups head hexdump id jq less locale ls
+    lsof md5sum more nl nm nproc objdump od paste pgrep popd printenv printf ps pushd pwd read readelf
+    readlink realpath rev rg seq set sha1sum sha256sum sha512sum shasum shift sleep stat strings tac tail
+    test tokei tr tree true type umask uname uptime wait wc whereis which whoami zcat zgrep break continue
+    sort uniq xxd find fd sed awk gawk mawk yq dir findstr where"""
+)
+WRITERS = names("cp mkdir touch tee ln mktemp patch tar zip unzip gzip gunzip xz bzip2 dos2unix split")
+BUILDERS = names(
+    """pytest py.test unittest doctest compileall py_compile venv build json.tool timeit tox nox coverage
+    mypy pyright ruff black isort flake8 pylint bandit lint-imports sphinx-build jest vitest mocha ava tsc
+    eslint prettier biome stylelint webpack rollup esbuild vite gcc g++ cc c++ clang clang++ clang-format
+    clang-tidy cmake ctest rustc rustfmt gofmt goimports golangci-lint staticcheck javac java kotlinc rspec
+    rubocop phpunit phpstan shellcheck shfmt hadolint markdownlint yamllint protoc swiftc"""
+)
+TASK_RUNNERS = names("make gmake just task rake ninja gradle gradlew mvn mvnw sbt")
+INTERPRETERS = names("python pypy py node ruby perl php lua tsx ts-node rscript")
+SHELLS = names("sh bash dash zsh ksh")
+
+DANGERS = {
+    name: reason
+    for reason, listed in {
+        "deletes or moves files": "rm rmdir mv unlink shred truncate dd del rd",
+        "changes permissions": "chmod chown chgrp chattr setfacl",
+        "ends processes": "kill pkill killall taskkill",
+        "runs as another user": "sudo su doas pkexec",
+        "controls the machine": "systemctl service launchctl shutdown reboot mount umount crontab at",
+        "reaches another machine": "ssh scp sftp rsync nc ncat socat telnet ftp ngrok cloudflared",
+        "installs software": "apt apt-get dnf yum apk pacman brew snap pipx uvx",
+        "runs text as code": "eval trap alias",
+    }.items()
+    for name in listed.split()
+}
+
+# Options with which a harmless program runs another, or deletes.
+RISKY_OPTIONS = {
+    "rg": ("--pre", "--hostname-bin"),
+    "ack": ("--pager", "--output"),
+    "bat": ("--pager",),
+    "fd": ("-x", "-X", "--exec", "--exec-batch"),
+    "find": ("-delete", "-fprint", "-fprint0", "-fprintf", "-fls"),
+    "sort": ("--compress-program",),
+    "date": ("-s", "--set"),
+    "printf": ("-v",),
+    "split": ("--filter",),
+    "zip": ("-m", "-TT", "--unzip-command"),
+    "tar": ("--to-command", "--checkpoint-action", "--use-compress-program", "-I", "-P", "--remove-files"),
+    "cmake": ("--install", "-E", "-P"),
+    "make": ("--eval",),
+    "go": ("-exec", "-toolexec", "-w"),
+    "npm": ("--fix",),
+    "uv": ("--with",),
+}
+
+
+class Subcommands(NamedTuple):
+    """Each entry is a subcommand, or two joined by a dot."""
+
+    reads: frozenset[str]
+    changes: frozenset[str]
+
+
+def _subcommands(reads: str, changes: str = "") -> Subcommands:
+    return Subcommands(names(reads), names(changes))
+
+
+_NODE = _subcommands(
+    "ls list view info why explain outdated audit root config.get config.list",
+    "test t run run-script start build lint format typecheck check pack",
+)
+_CONTAINERS = _subcommands("ps images logs inspect version info compose.ps compose.logs compose.config")
+_FORGE = _subcommands(
+    """status search pr.list pr.view pr.diff pr.checks pr.status mr.list mr.view mr.diff issue.list issue.view
+    run.list run.view repo.view release.list release.view workflow.list"""
+)
+_PLANS = _subcommands("show version output state.list", "fmt validate plan")
+SUBCOMMANDS = {
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _NODE),
+    **dict.fromkeys(("docker", "podman"), _CONTAINERS),
+    **dict.fromkeys(("gh", "glab"), _FORGE),
+    **dict.fromkeys(("terraform", "tofu"), _PLANS),
+    "pip": _subcommands("list show freeze check"),
+    "uv": _subcommands("pip.list pip.show pip.freeze pip.check python.list", "tree build venv"),
+    "poetry": _subcommands("show check env.info", "build"),
+    "cargo": _subcommands("version", "build b check c test t nextest clippy fmt doc run bench tree metadata"),
+    "go": _subcommands("version env list doc", "build test vet fmt run generate mod.verify"),
+    "dotnet": _subcommands("", "build test run format clean"),
+    "swift": _subcommands("", "build test run"),
+    "deno": _subcommands("info", "test lint fmt check"),
+    "mix": _subcommands("", "test compile format"),
+    "zig": _subcommands("version", "build test fmt"),
+    "bazel": _subcommands("version", "build test query"),
+    "meson": _subcommands("", "setup compile test"),
+    "flutter": _subcommands("", "test analyze build"),
+    "next": _subcommands("", "build lint"),
+    "playwright": _subcommands("", "test"),
+    "mkdocs": _subcommands("", "build"),
+    "pre-commit": _subcommands("", "run"),
+    "rails": _subcommands("", "test routes"),
+    "bundle": _subcommands("list check info"),
+    "composer": _subcommands("show validate", "test"),
+    "kubectl": _subcommands("get describe logs top explain version"),
+    "helm": _subcommands("list status lint template version"),
+    "git": _subcommands(
+        """status diff log show blame annotate grep ls-files ls-tree rev-parse rev-list describe shortlog
+        cat-file merge-base name-rev check-ignore show-ref for-each-ref diff-tree count-objects version
+        stash.list stash.show worktree.list submodule.status remote.get-url reflog.show""",
+        "add commit apply init format-patch",
+    ),
+}
+
+
+class Wrapper(NamedTuple):
+    """A program that runs the rest of its line. An option that is not listed makes that line unclear."""
+
+    switches: frozenset[str] = frozenset()
+    valued: frozenset[str] = frozenset()
+    operands: int = 0
+
+
+WRAPPERS = {
+    **dict.fromkeys(
+        ("nohup", "exec", "builtin", "poetry run", "pipenv run", "pdm run", "bundle exec", "pnpm exec"),
+        Wrapper(),
+    ),
+    "env": Wrapper(names("-i - --ignore-environment"), names("-u --unset")),
+    "command": Wrapper(names("-p")),
+    "time": Wrapper(names("-p -v")),
+    "nice": Wrapper(valued=names("-n")),
+    "stdbuf": Wrapper(names("-oL -eL -o0")),
+    "timeout": Wrapper(names("--preserve-status --foreground"), names("-s -k --signal --kill-after"), 1),
+    "xargs": Wrapper(names("-0 -r -t --null --no-run-if-empty"), names("-n -P -I -L -d")),
+    "npx": Wrapper(names("--no-install --no")),
+    "uv run": Wrapper(names("-q --frozen --locked --no-sync --all-extras"), names("--extra --group")),
+}
