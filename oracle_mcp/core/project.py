@@ -32,9 +32,9 @@ class Project:
         return self.root / ".oracle"
 
 
-def find_project(start: Path | None = None) -> Project:
+def find_project(start: Path | None = None, *, overridable: bool = True) -> Project:
     """The project of `start`, by default the current folder. `ORACLE_WORKSPACE_ROOT` overrides it."""
-    named = os.environ.get("ORACLE_WORKSPACE_ROOT")
+    named = os.environ.get("ORACLE_WORKSPACE_ROOT") if overridable else None
     try:
         here = (start or Path.cwd()).resolve()
     except FileNotFoundError:

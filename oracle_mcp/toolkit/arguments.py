@@ -29,7 +29,7 @@ def validate(model: type[Input], entry: Entry, given: Mapping[str, Any], caller:
         value = _coerced(value, fields[name])
         if arguments.setdefault(name, value) != value:
             raise BadInput(f"{name} was given twice, under two names.", f"Give only {name}.")
-        _check_text(value, _spelled(name, entry, caller))
+        check_text(value, _spelled(name, entry, caller))
     try:
         return model.model_validate(arguments)
     except ValidationError as error:
@@ -72,10 +72,10 @@ def _coerced(value: Any, schema: Mapping[str, Any]) -> Any:
     return value
 
 
-def _check_text(value: Any, name: str) -> None:
+def check_text(value: Any, name: str) -> None:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            _check_text(item, name)
+            check_text(item, name)
     elif isinstance(value, str):
         if "\0" in value:
             raise BadInput(f"{name} holds a NUL character.", "Remove it; only text can be given here.")

@@ -13,7 +13,7 @@ from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Effect, Input, Tool
 
 # These record each change in the transaction that makes it.
-_SELF_RECORDING = {"messages", "tasks", "coordination", "team", "governance"}
+_SELF_RECORDING = {"messages", "tasks", "coordination", "team", "governance", "scheduler", "companion"}
 _ACTOR_ARGUMENTS = ("by", "agent", "from", "created_by", "requested_by")
 _NAMING_ARGUMENTS = ("id", "key", "name")
 # A tool that calls another passes its refusal on.

@@ -80,6 +80,11 @@ def _result_type(tool: Tool) -> TypeAdapter[Any]:
 
 
 def _call(entry: Entry, arguments: Mapping[str, Any], ctx: Context) -> Outcome:
+    if entry["toolset"] == "companion":
+        from oracle_mcp.core.coordinates import refuse_coordinates
+
+        # Before anything that could repeat an argument, in an error or in the audit chain.
+        refuse_coordinates(arguments)
     try:
         _authorise(entry, ctx.caller)
         module, _, attribute = entry["declared_in"].partition(":")

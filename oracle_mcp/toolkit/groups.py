@@ -10,6 +10,7 @@ GROUP_SUMMARIES = {
     "config": "Show, change and trust settings.",
     "context": "Find and outline the files that a task needs.",
     "control": "See the project and decide: in the terminal, in a browser, or as JSON.",
+    "daemon": "The Runtime: tools over HTTP, events, schedules and the Remote Swarm.",
     "db": "Back up the database, restore it, or move it to PostgreSQL.",
     "docs": "The project's reference documents, which `ask --include-docs` draws on.",
     "github": "Pull requests and issues, through `gh`.",

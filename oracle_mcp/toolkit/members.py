@@ -50,9 +50,7 @@ def serve(ctx: Context, tool: Tool, args: Input) -> dict[str, Any]:
 
     membership = ctx.membership
     if tool.effect is Effect.READ:
-        with ctx.db.connect() as connection:
-            tokens.require_live(connection, membership)
-        presence.seen(ctx.db, [membership])
+        presence.admit(ctx.db, membership)
         return _run(ctx, tool, args)
     with ctx.db.write() as tx:
         tokens.require_live(tx.connection(), membership)

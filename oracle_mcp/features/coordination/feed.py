@@ -28,7 +28,12 @@ Json = dict[str, Any]
 
 def publish(tx: Session, space: str, event_id: int, type: str, payload: Mapping[str, Any]) -> None:
     if project := remote_project(space):
-        tx.connection().execute(_APPEND, row_of(project, event_id, type, payload, now()))
+        append(tx, [row_of(project, event_id, type, payload, now())])
+
+
+def append(tx: Session, rows: Sequence[Json]) -> None:
+    if rows:
+        tx.connection().execute(_APPEND, rows)
 
 
 def record(tx: Session, space: str, type: str, actor: str, target: str, payload: Mapping[str, Any]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -21,7 +21,9 @@ FIRST_HASH = "0" * 64
 DENIED = "denied"
 """The type of a refusal's record."""
 
+_compact = json.JSONEncoder(separators=(",", ":"), default=repr).encode
 _READ_HEAD = select(ChainHead.id, ChainHead.hash)
+_TOPICS = select(EventRow.space, EventRow.type, EventRow.payload).where(EventRow.id > bindparam("cursor"))
 _APPEND = insert(EventRow)
 _MOVE_HEAD = update(ChainHead).values(id=bindparam("new_id"), hash=bindparam("new_hash"))
 
@@ -48,34 +50,41 @@ def record(
 
     A record can never be erased, so `payload` holds identifiers and states, not what people wrote.
     """
+    return record_all(tx, [(space, type, actor, target, payload or {})])[0]
+
+
+def record_all(tx: Session, changes: Sequence[tuple[str, str, str, str, Mapping[str, Any]]]) -> range:
+    """`record`, with its arguments for each of one or more changes."""
     connection = tx.connection()
-    last, previous_hash = connection.execute(_READ_HEAD).first() or _no_head()
-    redactor = Redactor()
-    fields = {
-        "id": last + 1,
-        "space": space,
-        "type": type,
-        "actor": printable(_without_secrets(actor, redactor)),
-        "target": printable(_without_secrets(target, redactor)),
-        "payload": json.dumps(_without_secrets(payload or {}, redactor), separators=(",", ":")),
-        "time": now().isoformat(),
-        "previous_hash": previous_hash,
-    }
-    digest = link_hash(list(fields.values()))
+    last, digest = connection.execute(_READ_HEAD).first() or _no_head()
+    ids, redactor, time, rows = range(last + 1, last + 1 + len(changes)), Redactor(), now().isoformat(), []
+    for id, (space, type, actor, target, payload) in zip(ids, changes, strict=True):
+        fields = {
+            "id": id,
+            "space": space,
+            "type": type,
+            "actor": printable(_without_secrets(actor, redactor)),
+            "target": printable(_without_secrets(target, redactor)),
+            "payload": _compact(_without_secrets(payload, redactor)),
+            "time": time,
+            "previous_hash": digest,
+        }
+        digest = link_hash(list(fields.values()))
+        rows.append({**fields, "hash": digest})
     try:
-        connection.execute(_APPEND, {**fields, "hash": digest})
+        connection.execute(_APPEND, rows)
     except IntegrityError:
         raise StorageError(
             f"The audit chain holds a record {last + 1} past its head, so no change can be recorded.",
             "Put a backup of the database in its place; `oracle audit verify` says what is left.",
         ) from None
-    connection.execute(_MOVE_HEAD, {"new_id": last + 1, "new_hash": digest})
-    return last + 1
+    connection.execute(_MOVE_HEAD, {"new_id": ids[-1], "new_hash": digest})
+    return ids
 
 
 def link_hash(fields: Sequence[object]) -> str:
     """Of a record's columns, in the table's order, up to its own hash."""
-    return hashlib.sha256(json.dumps(fields, separators=(",", ":"), default=repr).encode()).hexdigest()
+    return hashlib.sha256(_compact(fields).encode()).hexdigest()
 
 
 def last_id(tx: Session) -> int:
@@ -93,6 +102,35 @@ def after(
     if prefix:
         query = query.where(EventRow.type.startswith(prefix, autoescape=True))
     return [event_of(row) for row in tx.scalars(query)]
+
+
+def count_after(tx: Session, cursor: int, spaces: Sequence[str] | None) -> int:
+    query = select(func.count()).select_from(EventRow).where(EventRow.id > cursor)
+    return tx.scalar(query if spaces is None else query.where(EventRow.space.in_(spaces))) or 0
+
+
+def before_latest(tx: Session, count: int, spaces: Sequence[str] | None) -> int:
+    """The cursor that the latest `count` events are past."""
+    query = select(EventRow.id).order_by(EventRow.id.desc()).offset(count).limit(1)
+    return tx.scalar(query if spaces is None else query.where(EventRow.space.in_(spaces))) or 0
+
+
+def past_the_end(cursor: int, last: int) -> str:
+    return f"There is no event {cursor}; the last is {last}. The database may have been restored or replaced."
+
+
+def mail_topic(recipient: str) -> str:
+    return f"mail:{recipient}"
+
+
+def topics_after(tx: Session, cursor: int) -> set[str]:
+    """What the events past `cursor` are about: each one's space, and the recipient of any mail."""
+    topics = set()
+    for space, type, payload in tx.connection().execute(_TOPICS, {"cursor": cursor}):
+        topics.add(space)
+        if type == "message.sent":
+            topics.add(mail_topic(json.loads(payload).get("to")))
+    return topics
 
 
 def event_of(row: EventRow) -> Event:

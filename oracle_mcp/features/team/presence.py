@@ -11,6 +11,7 @@ from oracle_mcp.core.clock import now
 from oracle_mcp.features.coordination import agents, feed
 from oracle_mcp.features.coordination.spaces import Member, remote_space
 from oracle_mcp.features.governance import events
+from oracle_mcp.features.team import tokens
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.messages import AgentRow
 
@@ -53,6 +54,13 @@ def seen(db: Database, memberships: Iterable[Membership]) -> None:
             return
     with db.write() as tx:
         note_all(tx, present)
+
+
+def admit(db: Database, membership: Membership) -> None:
+    """What comes before any reading: the token must still work, and its agent has been seen."""
+    with db.connect() as connection:
+        tokens.require_live(connection, membership)
+    seen(db, [membership])
 
 
 def everyone(tx: Session, project: str) -> list[AgentRow]:

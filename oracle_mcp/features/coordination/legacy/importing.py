@@ -26,7 +26,15 @@ from oracle_mcp.store.tables.messages import ImportedRow, ImportRow
 
 Importer = Callable[[Session, str, dict[str, Any]], object]
 
-KINDS = (sources.AGENT, sources.MESSAGE, sources.TASK, sources.SWARM, sources.APPROVAL)
+KINDS = (
+    sources.AGENT,
+    sources.MESSAGE,
+    sources.TASK,
+    sources.SWARM,
+    sources.APPROVAL,
+    sources.SCHEDULE,
+    *sources.REMOTE,
+)
 # Other writers get the lock between batches.
 _BATCH = 300
 _MOST_WARNINGS = 10
@@ -85,7 +93,7 @@ def import_now(db: Database) -> Report:
 
 
 def _importers() -> dict[Kind, Importer]:
-    from oracle_mcp.features.coordination.legacy import mail
+    from oracle_mcp.features.coordination.legacy import mail, remote, schedules
     from oracle_mcp.features.coordination.swarms.importing import import_workflow
     from oracle_mcp.features.coordination.tasks.importing import import_task
     from oracle_mcp.features.governance.importing import import_approval
@@ -95,7 +103,9 @@ def _importers() -> dict[Kind, Importer]:
         sources.MESSAGE: mail.import_message,
         sources.TASK: import_task,
         sources.SWARM: import_workflow,
+        sources.SCHEDULE: schedules.import_schedule,
         sources.APPROVAL: lambda tx, space, row: import_approval(tx, space, row, row.pop("votes")),
+        **remote.IMPORTERS,
     }
 
 

@@ -22,6 +22,8 @@ class Kind:
     folder: str | None = None
     marker: str | None = None
     """The row that the original wrote when it moved the folder into its database."""
+    only: str | None = None
+    """The condition that a row comes to meet, for a kind that is a change to old rows."""
 
 
 AGENT = Kind("agent", "coordination_agents", "agents", "coordination_agents_imported_v5")
@@ -29,12 +31,23 @@ MESSAGE = Kind("message", "coordination_messages", "messages", "coordination_mes
 TASK = Kind("task", "coordination_tasks", "tasks", "coordination_tasks_imported_v5")
 SWARM = Kind("swarm", "coordination_workflows", "swarms", "coordination_workflows_imported_v6")
 APPROVAL = Kind("approval", "approval_requests")
+SCHEDULE = Kind("schedule", "scheduler_tasks", "scheduler")
+REMOTE_PROJECT = Kind("remote project", "swarm_projects")
+TOKEN = Kind("token", "swarm_tokens")
+REVOCATION = Kind("revocation", "swarm_tokens", only="revoked_at IS NOT NULL")
+REMOTE_AGENT = Kind("remote agent", "swarm_agents")
+REMOTE_MESSAGE = Kind("remote message", "swarm_messages")
+REMOTE_TASK = Kind("remote task", "swarm_tasks")
+REMOTE = (REMOTE_PROJECT, TOKEN, REVOCATION, REMOTE_AGENT, REMOTE_MESSAGE, REMOTE_TASK)
 
 # Columns, under the names that the JSON files use.
 _RENAMED = {
     AGENT: {"registered_at": "registeredAt", "last_seen_at": "lastSeen"},
     MESSAGE: {"from_agent": "from", "to_agent": "to", "reply_to": "replyTo", "task_id": "taskId"},
+    REMOTE_AGENT: {"connected_at": "registeredAt", "last_seen_at": "lastSeen"},
+    REMOTE_TASK: {"created_by": "createdBy", "created_at": "createdAt", "updated_at": "updatedAt"},
 }
+_RENAMED[REMOTE_MESSAGE] = _RENAMED[MESSAGE] | {"created_at": "ts"}
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,9 @@ class Sources:
                     for table in sorted(tables & {kind.table for kind in kinds}):
                         row = connection.execute(f"SELECT rowid, * FROM {table} ORDER BY 1 DESC").fetchone()
                         marks += [f"{table} {row[0]} {row[1]}"] if row else []
+                    for kind in (kind for kind in kinds if kind.only and kind.table in tables):
+                        changed = connection.execute(f"SELECT count(*) FROM {kind.table} WHERE {kind.only}")
+                        marks.append(f"{kind.name} {changed.fetchone()[0]}")
             except sqlite3.Error:
                 marks.append(f"{path} {stamp(path)}")
         return marks
@@ -106,18 +122,21 @@ class Sources:
         details: dict[str, list[dict[str, Any]]] = defaultdict(list)
         table, owner = {
             MESSAGE: ("coordination_message_reads", "message_id"),
+            REMOTE_MESSAGE: ("swarm_message_reads", "message_id"),
             APPROVAL: ("approval_votes", "approval_id"),
         }.get(kind, ("", ""))
         for row in connection.execute(f"SELECT * FROM {table} ORDER BY rowid") if table in tables else ():
             details[row[owner]].append(dict(row))
         names = _RENAMED.get(kind, {})
-        for row in connection.execute(f"SELECT * FROM {kind.table} ORDER BY rowid"):
+        for row in connection.execute(f"SELECT * FROM {kind.table} WHERE {kind.only or 1} ORDER BY rowid"):
             place = f"{kind.name.capitalize()} {row[0]} in {path}"
             record = {names.get(column, column): value for column, value in dict(row).items()}
             if "record_json" in record:
                 yield from self._parsed(place, str(record["record_json"]))
                 continue
-            if kind is MESSAGE:
+            if kind is REMOTE_AGENT:
+                record["id"] = f"{record.get('project_id')}/{record.get('name')}"
+            elif kind in (MESSAGE, REMOTE_MESSAGE):
                 record["readBy"] = [read["agent_name"] for read in details[row[0]]]
             elif kind is APPROVAL:
                 record["votes"] = details[row[0]]

@@ -76,7 +76,7 @@ def wait(
     """`read`, as soon as it finds anything, the time is up or the caller is `gone`."""
     deadline = time.monotonic() + seconds
     # Watching starts first, so that nothing committed after a reading is missed.
-    with db.changes() as changes:
+    with db.changes(events.mail_topic(member.name), events.mail_topic(EVERYONE)) as changes:
         while True:
             found = read(db, member, after=after, limit=limit)
             if found.messages or time.monotonic() >= deadline:
@@ -97,7 +97,7 @@ def acknowledge(tx: Session, member: Member, ids: Sequence[str] | None) -> list[
         query = select(MessageRow.id, MessageRow.seq).where(MessageRow.seq.in_(waiting))
         fresh = dict(tx.execute(query.order_by(MessageRow.seq), reader_values(member)).all())
     else:
-        fresh = {id: seq for id in ids if (seq := _unacknowledged(tx, member, id)) is not None}
+        fresh = {id: seq for id in ids if (seq := unacknowledged(tx, member, id)) is not None}
     if fresh:
         connection, moment = tx.connection(), now()
         connection.execute(
@@ -122,7 +122,8 @@ def acknowledge(tx: Session, member: Member, ids: Sequence[str] | None) -> list[
     return list(fresh)
 
 
-def _unacknowledged(tx: Session, member: Member, id: str) -> int | None:
+def unacknowledged(tx: Session, member: Member, id: str) -> int | None:
+    """The number of a message that is the member's to acknowledge; None if it already has."""
     row = find(tx, member.space, id)
     if row.recipient not in (member.name, EVERYONE):
         raise Denied(

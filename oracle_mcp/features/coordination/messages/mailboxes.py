@@ -1,5 +1,7 @@
 """Delivery. Each reader of a message gets an unread row, which its acknowledgement removes."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import BigInteger, bindparam, exists, func, insert, or_, select
 from sqlalchemy.orm import Session
 
@@ -35,10 +37,17 @@ def count_unread(tx: Session, member: Member) -> int:
 
 
 def deliver(tx: Session, space: str, seq: int, sender: str, recipient: str) -> None:
-    if recipient == EVERYONE:
-        tx.connection().execute(_TO_ALL, {"number": seq, "within": space, "sender": sender})
-    else:
-        tx.connection().execute(_TO_ONE, {"agent": recipient, "space": space, "seq": seq})
+    deliver_all(tx, [(space, seq, sender, recipient)])
+
+
+def deliver_all(tx: Session, sent: Sequence[tuple[str, int, str, str]]) -> None:
+    """Each is a space, a number, a sender and a recipient."""
+    if wide := [
+        {"number": seq, "within": space, "sender": by} for space, seq, by, to in sent if to == EVERYONE
+    ]:
+        tx.connection().execute(_TO_ALL, wide)
+    if direct := [{"agent": to, "space": space, "seq": seq} for space, seq, _, to in sent if to != EVERYONE]:
+        tx.connection().execute(_TO_ONE, direct)
 
 
 def subscribe(tx: Session, space: str, name: str) -> None:

@@ -1,4 +1,11 @@
-"""Sending. A message, its deliveries and its event commit together."""
+"""Sending. A message, its deliveries and its event commit together.
+
+Everything takes a list, since a Runtime stores all the messages that came in during its last commit at once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, insert
 from sqlalchemy.orm import Session
@@ -12,14 +19,38 @@ from oracle_mcp.features.coordination.spaces import EVERYONE, Member, agent_name
 from oracle_mcp.features.governance import events
 from oracle_mcp.store.tables.messages import MessageRow
 
-_LONGEST = {"body": 20_000, "subject": 200, "request key": 200}
-
 INSERT = insert(MessageRow).returning(MessageRow.seq)
+_INSERT_ALL = insert(MessageRow).returning(MessageRow.id, MessageRow.seq)
 _BY_KEY = COLUMNS.where(
     MessageRow.space == bindparam("space"),
     MessageRow.sender == bindparam("sender"),
     MessageRow.request_key == bindparam("key"),
 )
+
+
+class Limits(NamedTuple):
+    body: int = 20_000
+    subject: int = 200
+    request_key: int = 200
+    task_id: int = 200
+
+
+_USUAL_LIMITS = Limits()
+
+
+@dataclass(slots=True)
+class Letter:
+    """A message that is not stored yet."""
+
+    sender: Member
+    to: str
+    body: str
+    subject: str | None = None
+    reply_to: str | None = None
+    task_id: str | None = None
+    request_key: str | None = None
+    id: str | None = None
+    thread: str | None = None
 
 
 def post(
@@ -30,26 +61,10 @@ def post(
     *,
     subject: str | None = None,
     task_id: str | None = None,
-    reply_to: str | None = None,
-    request_key: str | None = None,
     id: str | None = None,
 ) -> Message:
-    """Store and deliver a message in the caller's transaction. It checks no limit and registers nobody."""
-    answered = find(tx, sender.space, reply_to) if reply_to else None
-    id, moment = id or new_id("msg"), now()
-    shared = {"id": id, "sender": sender.name, "subject": subject, "body": body, "created_at": moment}
-    shared |= {"reply_to": reply_to, "task_id": task_id}
-    row = {"space": sender.space, "recipient": to, "request_key": request_key, **shared}
-    row["thread"] = (answered.thread or answered.id) if answered else None
-    seq = tx.connection().execute(INSERT, row).scalar_one()
-    mailboxes.deliver(tx, sender.space, seq, sender.name, to)
-    event = events.record(tx, sender.space, "message.sent", sender.name, id, {"to": to})
-    message = Message.model_validate({**shared, "to": to, "seq": seq})
-    if project := remote_project(sender.space):
-        feed.publish(
-            tx, sender.space, event, "message.created", {"message": feed.message_json(project, message)}
-        )
-    return message
+    """Oracle's own notice, in the caller's transaction. It checks no limit and registers nobody."""
+    return _store(tx, [Letter(sender, to, body, subject, task_id=task_id, id=id)])[0]
 
 
 def send(
@@ -63,26 +78,43 @@ def send(
     request_key: str | None = None,
 ) -> Message:
     """An agent's own message. The same `request_key` again returns the first one."""
-    for name, text in (("body", body), ("subject", subject), ("request key", request_key)):
-        if text and len(text) > _LONGEST[name]:
-            raise TooLarge(
-                f"The {name} has {len(text):,} characters; the limit is {_LONGEST[name]:,}.",
-                "Shorten it. Long text can go in a file that the message names.",
-            )
-    to = EVERYONE if to.strip() == EVERYONE else agent_name(to)
-    subject, reply_to, request_key = subject or None, reply_to or None, request_key or None
     agents.touch(tx, sender)
-    message = _sent_before(tx, sender, request_key) if request_key else None
-    if message is None:
-        message = post(tx, sender, to, body, subject=subject, reply_to=reply_to, request_key=request_key)
-    elif (message.to, message.body, message.subject, message.reply_to) != (to, body, subject, reply_to):
-        raise BadInput(
-            f"That request key was used for another message, {message.id}. Nothing was sent.",
-            "Give each new message a key of its own.",
-        )
-    if to != EVERYONE and (warning := agents.stranger_warning(tx, sender.space, to)):
+    (message,) = send_all(tx, [Letter(sender, to, body, subject, reply_to, request_key=request_key)])
+    if isinstance(message, BadInput):
+        raise message
+    if message.to != EVERYONE and (warning := agents.stranger_warning(tx, sender.space, message.to)):
         message.warnings = [warning]
     return message
+
+
+def send_all(
+    tx: Session, letters: Sequence[Letter], limits: Limits = _USUAL_LIMITS
+) -> list[Message | BadInput]:
+    """For each letter, its message or why it was refused. The senders must have been registered."""
+    outcomes: dict[int, Message | BadInput] = {}
+    fresh: dict[int, Letter] = {}
+    keys: set[tuple[Member, str]] = set()
+
+    def store_fresh() -> None:
+        outcomes.update(zip(fresh, _store(tx, list(fresh.values())), strict=True))
+        fresh.clear()
+
+    for index, letter in enumerate(letters):
+        try:
+            _check(tx, letter, limits)
+            if letter.request_key:
+                # A retry may have caught up with its first try.
+                if (letter.sender, letter.request_key) in keys:
+                    store_fresh()
+                keys.add((letter.sender, letter.request_key))
+                if earlier := _sent_before(tx, letter):
+                    outcomes[index] = earlier
+                    continue
+            fresh[index] = letter
+        except BadInput as error:
+            outcomes[index] = error
+    store_fresh()
+    return [outcomes[index] for index in range(len(letters))]
 
 
 def reply(
@@ -100,6 +132,73 @@ def reply(
     return send(tx, Member(space, name), to, body, reply_to=reply_to, request_key=request_key)
 
 
-def _sent_before(tx: Session, sender: Member, key: str) -> Message | None:
-    row = tx.connection().execute(_BY_KEY, {"space": sender.space, "sender": sender.name, "key": key}).first()
-    return message_of(row) if row else None
+def _check(tx: Session, letter: Letter, limits: Limits) -> None:
+    """It also completes the letter, and writes nothing."""
+    for name, longest in zip(limits._fields, limits, strict=True):
+        if (length := len(getattr(letter, name) or "")) > longest:
+            raise TooLarge(
+                f"The {name.replace('_', ' ')} has {length:,} characters; the limit is {longest:,}.",
+                "Shorten it. Long text can go in a file that the message names.",
+            )
+    letter.to = EVERYONE if letter.to.strip() == EVERYONE else agent_name(letter.to)
+    letter.subject, letter.reply_to = letter.subject or None, letter.reply_to or None
+    letter.request_key = letter.request_key or None
+    if letter.reply_to:
+        answered = find(tx, letter.sender.space, letter.reply_to)
+        letter.thread = answered.thread or answered.id
+
+
+def _sent_before(tx: Session, letter: Letter) -> Message | None:
+    whose = {"space": letter.sender.space, "sender": letter.sender.name, "key": letter.request_key}
+    row = tx.connection().execute(_BY_KEY, whose).first()
+    if row is None:
+        return None
+    if (row.recipient, row.body, row.subject, row.reply_to) != (
+        letter.to,
+        letter.body,
+        letter.subject,
+        letter.reply_to,
+    ):
+        raise BadInput(
+            f"That request key was used for another message, {row.id}. Nothing was sent.",
+            "Give each new message a key of its own.",
+        )
+    return message_of(row)
+
+
+def _store(tx: Session, letters: Sequence[Letter]) -> list[Message]:
+    if not letters:
+        return []
+    moment = now()
+    rows = [
+        {
+            "space": letter.sender.space,
+            "id": letter.id or new_id("msg"),
+            "sender": letter.sender.name,
+            "recipient": letter.to,
+            "subject": letter.subject,
+            "body": letter.body,
+            "reply_to": letter.reply_to,
+            "thread": letter.thread,
+            "task_id": letter.task_id,
+            "request_key": letter.request_key,
+            "created_at": moment,
+        }
+        for letter in letters
+    ]
+    numbers = dict(tx.connection().execute(_INSERT_ALL, rows).all())
+    messages = [
+        Message.model_validate({**row, "to": row["recipient"], "seq": numbers[row["id"]]}) for row in rows
+    ]
+    sent = [(letter.sender.space, message) for letter, message in zip(letters, messages, strict=True)]
+    mailboxes.deliver_all(tx, [(space, mail.seq, mail.sender, mail.to) for space, mail in sent])
+    ids = events.record_all(
+        tx, [(space, "message.sent", mail.sender, mail.id, {"to": mail.to}) for space, mail in sent]
+    )
+    frames = [
+        feed.row_of(project, id, "message.created", {"message": feed.message_json(project, mail)}, moment)
+        for id, (space, mail) in zip(ids, sent, strict=True)
+        if (project := remote_project(space))
+    ]
+    feed.append(tx, frames)
+    return messages
