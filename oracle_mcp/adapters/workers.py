@@ -5,16 +5,18 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 import oracle_mcp
 from oracle_mcp.core.files import private_dir
 from oracle_mcp.core.project import home_dir
 
 if TYPE_CHECKING:
+    import subprocess
+
     from filelock import BaseFileLock
 
 _LOG_LIMIT_BYTES = 1_000_000
@@ -54,36 +56,47 @@ def is_alive(name: str) -> bool:
 
 def spawn(name: str, environment: Mapping[str, str], module: str = "oracle_mcp.server.worker") -> None:
     """Start a worker that outlives this process and whatever ends its process tree."""
-    import subprocess
-
     log = file_of(name, "log")
     private_dir(private_dir(home_dir()) / "workers")
     mode = "wb" if log.exists() and log.stat().st_size > _LOG_LIMIT_BYTES else "ab"
-    flags = [0]
+    with log.open(mode) as output:
+        process = detach([module, name], log.parent, {**os.environ, **environment}, output, output)
+    threading.Thread(target=process.wait, daemon=True).start()
+
+
+def detach(
+    arguments: Sequence[str],
+    cwd: Path,
+    environment: Mapping[str, str],
+    stdout: IO[Any] | int,
+    stderr: IO[Any],
+) -> "subprocess.Popen[bytes]":
+    """Run one of Oracle's modules, in a session of its own."""
+    import subprocess
+
+    start = partial(
+        subprocess.Popen,
+        # -P keeps a project's own modules off the import path.
+        [sys.executable, "-P", "-m", *arguments],
+        cwd=cwd,
+        env={**environment, "ORACLE_HOME_DIR": str(home_dir())},
+        stdin=subprocess.DEVNULL,
+        stdout=stdout,
+        stderr=stderr,
+    )
     if sys.platform == "win32":
         detached = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-        # A client's job object may forbid breaking away.
-        flags = [detached | subprocess.CREATE_BREAKAWAY_FROM_JOB, detached]
-    with log.open(mode) as output:
-        for flag in flags:
-            try:
-                process = subprocess.Popen(
-                    # -P and the folder keep a project's own modules off the import path.
-                    [sys.executable, "-P", "-m", module, name],
-                    cwd=log.parent,
-                    env={**os.environ, **environment, "ORACLE_HOME_DIR": str(home_dir())},
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    start_new_session=True,
-                    creationflags=flag,
-                )
-            except PermissionError:
-                if flag == flags[-1]:
-                    raise
-            else:
-                threading.Thread(target=process.wait, daemon=True).start()
-                return
+        try:
+            return start(creationflags=detached | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        except PermissionError:
+            # A client's job object may forbid breaking away.
+            return start(creationflags=detached)
+    return start(start_new_session=True)
+
+
+def installation() -> str:
+    """Changes when Oracle is installed anew, even with the same version."""
+    return _digest(_installation())
 
 
 @cache

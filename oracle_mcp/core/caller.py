@@ -18,6 +18,8 @@ Interface = Literal["cli", "mcp", "http"]
 _CLIENT_NAMES = {"claude": "claude-code", "codex": "codex", "gemini": "gemini-cli", "cursor": "cursor"}
 _CLIENT_MARKERS = {"CLAUDECODE": "claude-code", "CODEX_THREAD_ID": "codex", "GEMINI_CLI": "gemini-cli"}
 _SESSION_VARIABLES = ("ORACLE_SESSION", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
+AGENT_VARIABLES = frozenset({*_CLIENT_MARKERS, *_SESSION_VARIABLES, "CLAUDE_PROJECT_DIR"})
+"""What ties a process to one agent's session, and so must not pass to one that serves everybody."""
 
 
 @dataclass(frozen=True)

@@ -26,14 +26,15 @@ To work with other agents, keep one name: mail goes by oracle_msg_*, and reviewe
 oracle_catalog finds the tools that are not listed."""
 
 
-def build_server(toolsets: frozenset[str] | None) -> Server[Any]:
-    dispatcher = Dispatcher(toolsets)
+def build_server(toolsets: frozenset[str] | None, dispatcher: Dispatcher | None = None) -> Server[Any]:
+    dispatcher = dispatcher or Dispatcher(toolsets)
     asker = Asker(dispatcher)
     resources = SessionResources(dispatcher)
 
     async def list_tools(request: Request, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         dispatcher.note_session(request)
-        return types.ListToolsResult(tools=listed_tools(toolsets, popover.is_hosted(request, toolsets)))
+        chosen = dispatcher.toolsets(request)
+        return types.ListToolsResult(tools=listed_tools(chosen, popover.is_hosted(request, chosen)))
 
     async def call_tool(
         request: Request, params: types.CallToolRequestParams
@@ -42,11 +43,7 @@ def build_server(toolsets: frozenset[str] | None) -> Server[Any]:
         if isinstance(answer, types.InputRequiredResult):
             return answer
         content, failed = answer
-        # Some clients show the model only the structured content, others only the text.
-        text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
-        return types.CallToolResult(
-            content=[types.TextContent(type="text", text=text)], structured_content=content, is_error=failed
-        )
+        return result_of(content, failed=failed)
 
     server: Server[Any] = Server(
         "oracle",
@@ -64,15 +61,27 @@ def build_server(toolsets: frozenset[str] | None) -> Server[Any]:
     return server
 
 
+def result_of(content: dict[str, Any], *, failed: bool) -> types.CallToolResult:
+    # Some clients show the model only the structured content, others only the text.
+    text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
+    return types.CallToolResult(
+        content=[types.TextContent(type="text", text=text)], structured_content=content, is_error=failed
+    )
+
+
+def described(entry: catalogue.Entry, name: str, meta: dict[str, Any] | None = None) -> types.Tool:
+    return types.Tool(
+        name=name,
+        description=entry["description"],
+        input_schema=entry["input_schema"],
+        annotations=types.ToolAnnotations.model_validate(entry["annotations"]),
+        _meta=meta,
+    )
+
+
 def listed_tools(toolsets: frozenset[str] | None, with_popover: bool = False) -> list[types.Tool]:
     return [
-        types.Tool(
-            name=name,
-            description=entry["description"],
-            input_schema=entry["input_schema"],
-            annotations=types.ToolAnnotations.model_validate(entry["annotations"]),
-            _meta=popover.meta_of(entry, toolsets) if with_popover else None,
-        )
+        described(entry, name, popover.meta_of(entry, toolsets) if with_popover else None)
         for entry in catalogue.entries().values()
         if catalogue.is_listed(entry, toolsets) or (with_popover and popover.calls(entry["name"]))
         for name in (entry["name"], *(entry["aliases"] if toolsets is None else ()))

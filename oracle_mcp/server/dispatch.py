@@ -72,27 +72,18 @@ class Dispatcher:
     ) -> "Outcome":
         """`by_user` is only for an answer that the client's user gave in a form."""
         progress = _Progress()
-        caller = Caller("operator", "mcp") if by_user else self._caller(request)
-        if popover.calls(name) and popover.is_hosted(request, self._toolsets):
+        caller = Caller("operator", "mcp") if by_user else self.caller(request)
+        if popover.calls(name) and popover.is_hosted(request, caller.toolsets):
             caller = replace(caller, toolsets=None)
-
-        def run() -> "Outcome | OracleError":
-            from oracle_mcp.toolkit.call import call
-            from oracle_mcp.toolkit.context import Context
-
-            ctx = Context(caller, progress, _folder())
-            with suppress(OracleError):
-                note_active(ctx.project, self._session(request))
-            try:
-                return call(name, arguments, ctx)
-            except OracleError as error:
-                # Raised here, the task group would wrap it.
-                return error
-
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(progress.report, request)
-                result = await anyio.to_thread.run_sync(run, abandon_on_cancel=True, limiter=self._threads)
+                result: Outcome | OracleError
+                try:
+                    result = await self.run(request, name, arguments, caller, progress)
+                except OracleError as error:
+                    # Raised here, the task group would wrap it.
+                    result = error
                 tasks.cancel_scope.cancel()
         finally:
             progress.gone.set()
@@ -100,20 +91,34 @@ class Dispatcher:
             raise result
         return result
 
+    async def run(
+        self, request: Request, name: str, arguments: Mapping[str, Any], caller: Caller, observer: Observer
+    ) -> "Outcome":
+        def run() -> "Outcome":
+            from oracle_mcp.toolkit.call import call
+            from oracle_mcp.toolkit.context import Context
+
+            ctx = Context(caller, observer, _folder())
+            with suppress(OracleError):
+                note_active(ctx.project, self._session(request))
+            return call(name, arguments, ctx)
+
+        return await anyio.to_thread.run_sync(run, abandon_on_cancel=True, limiter=self._threads)
+
     def note_session(self, request: Request) -> None:
         # A workspace that cannot be found is reported by the tools that need one.
         with suppress(OracleError):
             note_active(find_project(_folder()), self._session(request))
 
-    def _caller(self, request: Request) -> Caller:
+    def toolsets(self, request: Request) -> frozenset[str] | None:
+        return self._toolsets
+
+    def caller(self, request: Request) -> Caller:
+        return Caller("model", "mcp", self.client(request), self._session(request), self.toolsets(request))
+
+    def client(self, request: Request) -> str | None:
         announced = request.session.client_params
-        return Caller(
-            role="model",
-            interface="mcp",
-            client=client_named(announced.client_info.name) if announced else None,
-            session=self._session(request),
-            toolsets=self._toolsets,
-        )
+        return client_named(announced.client_info.name) if announced else None
 
     def _session(self, request: Request) -> str:
         http = request.request

@@ -6,6 +6,7 @@ import os
 import secrets
 import socket
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import uvicorn
@@ -26,6 +27,46 @@ from oracle_mcp.core.project import home_dir
 TOKEN_VARIABLE = "ORACLE_MCP_TOKEN"
 
 
+@dataclass(frozen=True)
+class Address:
+    host: str
+    family: socket.AddressFamily
+    resolved: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, host: str, port: int) -> "Address":
+        try:
+            found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        except (OSError, ValueError):
+            raise BadInput(f"{host} is not an address of this machine.", "Try --host 127.0.0.1.") from None
+        family, _, _, _, resolved = min(found, key=lambda item: item[0] != socket.AF_INET)
+        return cls(host, family, resolved)
+
+    @property
+    def name(self) -> str:
+        return f"[{self.host}]" if ":" in self.host else self.host
+
+    @property
+    def is_loopback(self) -> bool:
+        return ipaddress.ip_address(self.resolved[0]).is_loopback
+
+    def url(self, listener: socket.socket) -> str:
+        return f"http://{self.name}:{listener.getsockname()[1]}"
+
+    def listen(self) -> socket.socket:
+        try:
+            listener = socket.create_server(self.resolved, family=self.family)
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno else error
+            raise OracleError(
+                f"Cannot listen on {self.name}:{self.resolved[1]}: {reason}.",
+                "Choose another --port or --host.",
+                code="ORACLE_ADDRESS_UNUSABLE",
+            ) from None
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
+
+
 def serve_network(
     server: Server[Any],
     transport: str,
@@ -34,14 +75,12 @@ def serve_network(
     authenticate: bool,
     announce: Callable[[str], None],
 ) -> None:
-    host, port = address
-    family, resolved = _resolve(host, port)
-    loopback = ipaddress.ip_address(resolved[0]).is_loopback
+    place = Address.of(*address)
+    host, name, loopback = place.host, place.name, place.is_loopback
     if not (authenticate or loopback):
         raise Denied(
             f"{host} is not a loopback address, so it needs a token.", "Leave out --no-auth or --host."
         )
-    name = f"[{host}]" if ":" in host else host
     own_names = [f"{own}:*" for own in (name, "127.0.0.1", "localhost", "[::1]")]
     security = TransportSecuritySettings(
         allowed_hosts=own_names,
@@ -56,38 +95,20 @@ def serve_network(
     )
     guard = "No token is asked for: any program on this machine can call it."
     if authenticate:
-        token, place = _token()
-        app, guard = _BearerGuard(app, token, place), f"The bearer token is in {place}."
+        token, source = model_token()
+        app, guard = _BearerGuard(app, token, source), f"The bearer token is in {source}."
     if not loopback:
         guard += " Traffic is not encrypted: put a TLS proxy in front."
-    try:
-        listener = socket.create_server(resolved, family=family)
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise OracleError(
-            f"Cannot listen on {name}:{port}: {reason}.",
-            "Choose another --port or --host.",
-            code="ORACLE_ADDRESS_UNUSABLE",
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener = place.listen()
     path = "mcp" if transport == "http" else "sse"
-    announce(f"Oracle serves MCP at http://{name}:{listener.getsockname()[1]}/{path}\n{guard}")
+    announce(f"Oracle serves MCP at {place.url(listener)}/{path}\n{guard}")
     config = uvicorn.Config(
         app, log_level="warning", timeout_graceful_shutdown=2, ws="none", proxy_headers=False
     )
     uvicorn.Server(config).run([listener])
 
 
-def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, tuple[Any, ...]]:
-    try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        raise BadInput(f"{host} is not an address of this machine.", "Try --host 127.0.0.1.") from None
-    family, _, _, _, resolved = min(found, key=lambda item: item[0] != socket.AF_INET)
-    return family, resolved
-
-
-def _token() -> tuple[str, str]:
+def model_token() -> tuple[str, str]:
     """The token, and where a person finds it."""
     if given := os.environ.get(TOKEN_VARIABLE, "").strip():
         return given, TOKEN_VARIABLE
@@ -98,14 +119,20 @@ def _token() -> tuple[str, str]:
         return path.read_text(encoding="utf-8-sig").strip(), str(path)
 
 
+async def serve_sse(
+    server: Server[Any], transport: SseServerTransport, scope: Scope, receive: Receive, send: Send
+) -> None:
+    async with transport.connect_sse(scope, receive, send) as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
 def _sse_app(server: Server[Any], security: TransportSecuritySettings) -> Starlette:
     transport = SseServerTransport("/messages/", security)
 
     # A class, since Starlette would give a plain function a request and expect a response of it.
     class Stream:
         async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-            async with transport.connect_sse(scope, receive, send) as (incoming, outgoing):
-                await server.run(incoming, outgoing, server.create_initialization_options())
+            await serve_sse(server, transport, scope, receive, send)
 
     return Starlette(
         routes=[Route("/sse", Stream(), methods=["GET"]), Mount("/messages/", transport.handle_post_message)]

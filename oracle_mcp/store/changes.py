@@ -1,5 +1,6 @@
 """Wakes a waiting process when another commits. A wake-up is a hint: the waiter reads to find out."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -12,6 +13,7 @@ from sqlalchemy import Engine
 from oracle_mcp.store.doorbell import Doorbell, doorbell_on
 
 CHANNEL = "oracle_changes"
+_SECONDS_BETWEEN_CHECKS_FOR_CALLER = 0.5
 _EAGER_SECONDS = 2
 _EAGER_POLL_SECONDS = 0.003
 _POLL_SECONDS = 0.015
@@ -22,6 +24,14 @@ _POLL_SECONDS_WITH_DOORBELL = 0.1
 class Changes(Protocol):
     def wait(self, seconds: float) -> bool:
         """Block until something has been committed since the last call, or the time is up."""
+
+
+def wait_for_change(changes: Changes, seconds: float, gone: threading.Event) -> None:
+    """`Changes.wait`, which also ends once the caller is `gone`."""
+    deadline = time.monotonic() + seconds
+    while not gone.is_set() and (left := deadline - time.monotonic()) > 0:
+        if changes.wait(min(left, _SECONDS_BETWEEN_CHECKS_FOR_CALLER)):
+            return
 
 
 class _Polled:

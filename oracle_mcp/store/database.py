@@ -1,8 +1,8 @@
 """Transactions. Writers take turns, so a rule that reads and then writes holds under races."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, Engine, inspect
@@ -23,6 +23,9 @@ _opening = threading.Lock()
 
 
 class Database:
+    shared_changes: Callable[[tuple[str, ...]], AbstractContextManager[Changes]] | None = None
+    """Set by a process that keeps one watch for all of its waiters."""
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.path = engines.sqlite_path(engine.url)
@@ -96,8 +99,12 @@ class Database:
         if verdict != "ok":
             raise engines.damaged(self.name, " ".join(str(verdict).split()))
 
+    def changes(self, *topics: str) -> AbstractContextManager[Changes]:
+        """A waiter that names its `topics` (see `events.topics_after`) may be spared other wake-ups."""
+        return self.shared_changes(topics) if self.shared_changes else self.own_changes()
+
     @contextmanager
-    def changes(self) -> Iterator[Changes]:
+    def own_changes(self) -> Iterator[Changes]:
         with self._explaining(), watch(self.engine) as changes:
             yield changes
 

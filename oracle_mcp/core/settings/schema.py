@@ -228,6 +228,24 @@ class Companion(Section):
     )
 
 
+class RuntimeSettings(Section):
+    host: Annotated[str, Env("ORACLE_RUNTIME_HOST")] = Field(
+        "127.0.0.1", min_length=1, description="Address that the Runtime listens on."
+    )
+    port: Annotated[int, Env("ORACLE_RUNTIME_PORT")] = Field(
+        4777, ge=0, le=65535, description="Its port; 0 picks a free one."
+    )
+    remote: Annotated[bool, Env("ORACLE_RUNTIME_REMOTE")] = Field(
+        False, description="Whether that port serves only team members."
+    )
+    operator_port: int = Field(
+        0, ge=0, le=65535, description="With `remote`, the loopback port for all else; 0 picks a free one."
+    )
+    requests_per_second: float = Field(
+        200, gt=0, description="Most requests a second from one member's token, after ten seconds' worth."
+    )
+
+
 class Settings(Section):
     """A setting with no `Trust` mark is `Trust.NONE`."""
 
@@ -276,3 +294,4 @@ class Settings(Section):
     browser: Browser = Field(default_factory=Browser)
     jobs: Jobs = Field(default_factory=Jobs)
     database: Database = Field(default_factory=Database)
+    runtime: RuntimeSettings = Field(default_factory=RuntimeSettings)

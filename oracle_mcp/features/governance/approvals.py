@@ -21,7 +21,7 @@ Kind = Literal["task_review", "command", "policy", "custom"]
 Risk = Literal["low", "medium", "high"]
 Status = Literal["pending", "approved", "rejected", "cancelled", "expired"]
 Decision = Literal["approve", "reject"]
-Via = Literal["cli", "mcp"]
+Via = Literal["cli", "mcp", "http"]
 """Where the person answered: at the host's command line, or in an MCP client's form."""
 
 PREFIX = "approval"
@@ -187,6 +187,30 @@ def use(tx: Session, space: str, id: str, action: Mapping[str, Any], by: str) ->
         raise Denied(f"{id} is {'already used' if approval.used_at else approval.status}.", again)
     tx.get_one(ApprovalRow, id).used_at = clock.now()
     events.record(tx, space, "approval.used", by, id, {"digest": approval.digest})
+
+
+def withdraw(tx: Session, space: str, id: str, by: str) -> None:
+    """Take back a request whose action will not run after all. One that is already closed stays so."""
+    approval = get(tx, [space], id)
+    if approval.status in ("pending", "approved") and not approval.used_at:
+        tx.get_one(ApprovalRow, id).status = "cancelled"
+        events.record(tx, space, "approval.cancelled", by, id)
+
+
+def action_text(approval: Approval) -> str:
+    """What approving allows, written so that no part of it can hide from a reviewer."""
+    lines = ["Approving allows this, once:"]
+    for key, value in (approval.action or {}).items():
+        if key == "diff":
+            rows = str(value).removesuffix("\n").split("\n")
+            lines += ["  diff:", *(f"  | {_exactly(row.expandtabs(4))}" for row in rows)]
+        elif key != "type":
+            lines.append(f"  {key}: {_exactly(value)}")
+    return "\n".join(lines)
+
+
+def _exactly(value: object) -> str:
+    return value if isinstance(value, str) and value.isprintable() else json.dumps(value)
 
 
 def _status() -> ColumnElement[str]:

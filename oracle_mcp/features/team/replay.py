@@ -14,7 +14,9 @@ from oracle_mcp import __version__
 from oracle_mcp.core.caller import Membership
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import OracleError
+from oracle_mcp.features.coordination.spaces import remote_space
 from oracle_mcp.features.team import tokens
+from oracle_mcp.store.changes import wait_for_change
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.governance import ChainHead
 from oracle_mcp.store.tables.team import AnswerRow, FeedRow, ProjectRow
@@ -25,7 +27,7 @@ ANSWERS_KEPT_FOR = timedelta(days=1)
 # Other writers get the lock between batches.
 _PRUNED_AT_ONCE = 5_000
 _MOST_CHARS_AT_ONCE = 1_000_000
-_SECONDS_BETWEEN_CHECKS = 1
+_SECONDS_BETWEEN_CHECKS = 10
 
 _AFTER = (
     select(FeedRow.id, FeedRow.project, FeedRow.frame)
@@ -99,14 +101,14 @@ def wait(
     found = read(db, member.project, cursor, limit=limit)
     if found.is_news or not seconds:
         return found
-    with db.changes() as changes:
+    with db.changes(remote_space(member.project)) as changes:
         while True:
             with db.connect() as connection:
                 tokens.require_live(connection, member)
             found = read(db, member.project, found.cursor, limit=limit)
             if found.is_news or gone.is_set() or (left := deadline - time.monotonic()) <= 0:
                 return found
-            changes.wait(min(left, _SECONDS_BETWEEN_CHECKS))
+            wait_for_change(changes, min(left, _SECONDS_BETWEEN_CHECKS), gone)
 
 
 def prune(db: Database, stopping: Callable[[], bool] = lambda: False) -> int:

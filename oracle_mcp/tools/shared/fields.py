@@ -43,6 +43,10 @@ class WarnedPage(Page[Item], Generic[Item]):
 
 def char_limit(asked: int | None, caller: Caller) -> int | None:
     """How much text a result may hold. None is all of it."""
-    if asked is not None or caller.interface == "cli":
+    if (
+        asked is not None
+        or caller.interface == "cli"
+        or (caller.interface, caller.role) == ("http", "operator")
+    ):
         return asked or None
     return _MAX_CHARS_BY_CLIENT.get(caller.client or "", _USUAL_MAX_CHARS)

@@ -45,7 +45,7 @@ def wait_for(
     from oracle_mcp.features.consult.waiting import wait
 
     warnings = []
-    if ctx.caller.interface == "mcp":
+    if ctx.caller.interface != "cli":
         # Packing and discovery have already used some of the client's patience.
         seconds = max(0, MCP_WAIT_SECONDS - (time.monotonic() - ctx.started)) if seconds is None else seconds
     elif own and seconds is not None and ctx.settings.jobs.mode == "inline":

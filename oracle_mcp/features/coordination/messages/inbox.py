@@ -15,10 +15,10 @@ from oracle_mcp.features.coordination.messages.mailboxes import IS_READER, count
 from oracle_mcp.features.coordination.messages.records import COLUMNS, Message, find, message_of
 from oracle_mcp.features.coordination.spaces import EVERYONE, Member, visible
 from oracle_mcp.features.governance import events
+from oracle_mcp.store.changes import wait_for_change
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.messages import AckRow, MailboxRow, MessageRow, UnreadRow
 
-_SECONDS_BETWEEN_CHECKS_FOR_CALLER = 0.5
 # Also the safety net under a lost wake-up.
 _SECONDS_BETWEEN_HEARTBEATS = 20
 _IDS_IN_EVENT = 50
@@ -81,12 +81,9 @@ def wait(
             found = read(db, member, after=after, limit=limit)
             if found.messages or time.monotonic() >= deadline:
                 return found
-            until = min(deadline, time.monotonic() + _SECONDS_BETWEEN_HEARTBEATS)
-            while (left := until - time.monotonic()) > 0:
-                if gone.is_set():
-                    return found
-                if changes.wait(min(left, _SECONDS_BETWEEN_CHECKS_FOR_CALLER)):
-                    break
+            wait_for_change(changes, min(deadline - time.monotonic(), _SECONDS_BETWEEN_HEARTBEATS), gone)
+            if gone.is_set():
+                return found
 
 
 def acknowledge(tx: Session, member: Member, ids: Sequence[str] | None) -> list[str]:

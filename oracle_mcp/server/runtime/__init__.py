@@ -1,0 +1,1 @@
+"""The Runtime: one long-lived process that serves the tools, MCP and events, and runs the services."""

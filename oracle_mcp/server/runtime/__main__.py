@@ -1,0 +1,44 @@
+"""The detached Runtime, as `oracle daemon start` runs it. It reports once on its output, then closes that."""
+
+import gc
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def main(settings: str, started_by: str) -> None:
+    # The child is nobody's descendant, so a client that ends its server's process tree does not reach it.
+    if sys.platform != "win32" and os.fork():
+        os._exit(0)
+    gc.disable()
+    from oracle_mcp.core.errors import OracleError
+    from oracle_mcp.core.failures import as_oracle_error
+    from oracle_mcp.core.settings.schema import RuntimeSettings
+    from oracle_mcp.server.runtime.process import serve
+
+    try:
+        serve(
+            Path.cwd(),
+            RuntimeSettings.model_validate_json(settings),
+            started_by=started_by,
+            on_ready=lambda notices: _report({"notices": notices}),
+        )
+    except (OracleError, OSError) as failure:
+        error = as_oracle_error(failure)
+        _report({"error": error.to_json(), "exit_code": error.exit_code})
+    os._exit(0)
+
+
+def _report(content: dict[str, Any]) -> None:
+    try:
+        os.write(1, json.dumps(content).encode())
+    except OSError:
+        return  # Whoever started it has left.
+    finally:
+        os.dup2(2, 1)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,115 @@
+"""A stream of events with many readers. Each has its own cursor, so a slow one holds up nobody.
+
+The newest frames are kept encoded. A reader that is further behind gets its frames from the database.
+"""
+
+import asyncio
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+from oracle_mcp.core.errors import StorageError
+
+KEPT_BYTES = 8_000_000
+CHUNK_BYTES = 128_000
+"""With one more frame, the most that is held for a reader that has stalled."""
+_RETRY_SECONDS = 1
+
+
+class Frame(NamedTuple):
+    id: int
+    channel: str
+    wire: bytes
+
+
+@dataclass(frozen=True)
+class Page:
+    """A channel's next frames in the database."""
+
+    wire: bytes
+    """Any notice of a gap, then the frames. Empty when the reader has them all."""
+    cursor: int
+
+
+def chunk_of(frames: Iterable[Frame], cursor: int, notice: bytes = b"") -> Page:
+    """As many of the frames as make a chunk. `cursor` is where a reader goes on if it gets them all."""
+    parts, size = [notice], 0
+    for frame in frames:
+        parts.append(frame.wire)
+        if (size := size + len(frame.wire)) >= CHUNK_BYTES:
+            return Page(b"".join(parts), frame.id)
+    return Page(b"".join(parts), cursor)
+
+
+class Feed:
+    def __init__(self, stored: Callable[[str, int], Awaitable[Page]], on_demand: Callable[[], None]) -> None:
+        self.head: int | None = None
+        """The last event that is known here; None while no reader has caught up."""
+        self.readers = 0
+        self._stored, self._on_demand = stored, on_demand
+        self._floor = self._size = self._generation = 0
+        self._recent: list[Frame] = []
+        """Every frame past `_floor`."""
+        self._news: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
+
+    def publish(self, frames: Sequence[Frame]) -> None:
+        if not frames:
+            return
+        self.head = frames[-1].id
+        self._recent += frames
+        self._size += sum(len(frame.wire) for frame in frames)
+        if self._size > KEPT_BYTES:
+            dropped = (len(self._recent) + 1) // 2
+            self._floor = self._recent[dropped - 1].id
+            del self._recent[:dropped]
+            self._size = sum(len(frame.wire) for frame in self._recent)
+        self._wake({frame.channel for frame in frames})
+
+    def reset(self) -> None:
+        """Send every reader back to the database."""
+        self.head, self._recent, self._size = None, [], 0
+        self._generation += 1
+        self._wake(list(self._news))
+
+    def _wake(self, channels: Iterable[str]) -> None:
+        for channel in channels:
+            if news := self._news.pop(channel, None):
+                news.set()
+
+    async def follow(self, channel: str, cursor: int) -> AsyncGenerator[bytes]:
+        """Every frame of the channel past `cursor`, once and in order, for ever."""
+        self.readers += 1
+        # Only the database can say whether a cursor is too old or too new.
+        checked = None
+        try:
+            while True:
+                if checked == self._generation and self.head is not None and cursor >= self._floor:
+                    page = self._from_memory(channel, cursor, self.head)
+                    if not page.wire:
+                        await self._news[channel].wait()
+                else:
+                    checked = self._generation
+                    page = await self._from_database(channel, cursor)
+                    if self.head is None and not page.wire:
+                        self.head = self._floor = page.cursor
+                        self._on_demand()
+                cursor = page.cursor
+                if page.wire:
+                    yield page.wire
+        finally:
+            self.readers -= 1
+
+    def _from_memory(self, channel: str, cursor: int, head: int) -> Page:
+        newer = self._recent[bisect_right(self._recent, cursor, key=attrgetter("id")) :]
+        return chunk_of([frame for frame in newer if frame.channel == channel], max(cursor, head))
+
+    async def _from_database(self, channel: str, cursor: int) -> Page:
+        while True:
+            try:
+                return await self._stored(channel, cursor)
+            except StorageError:
+                # The hub reports it. The socket stays open, and goes on when the database is back.
+                await asyncio.sleep(_RETRY_SECONDS)

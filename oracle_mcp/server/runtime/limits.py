@@ -1,0 +1,47 @@
+"""How much one client may ask of the Runtime."""
+
+import math
+import time
+from collections.abc import Hashable
+
+from oracle_mcp.core.errors import OracleError
+
+HEAD_BYTES = 32 * 1024
+MEMBER_BODY_BYTES = 1024 * 1024
+LOCAL_BODY_BYTES = 4 * 1024 * 1024
+REQUEST_SECONDS = 30
+"""For the head to arrive, and again for the body."""
+BURST_SECONDS = 10
+REFUSALS_PER_SECOND = 5
+"""Wrong credentials from one address."""
+OPEN_PER_TOKEN = 64
+CALLS_AT_ONCE = 2048
+_MOST_REMEMBERED = 10_000
+
+
+class Busy(OracleError):
+    """Nothing was done, and the same request can be sent again after `seconds`."""
+
+    default_code = "ORACLE_RATE_LIMITED"
+
+    def __init__(self, message: str, seconds: float = 1) -> None:
+        self.seconds = math.ceil(seconds)
+        super().__init__(message, f"Nothing was done. Try again in {self.seconds} s.")
+
+
+class Rate:
+    """So many a second for each key, after a burst."""
+
+    def __init__(self, per_second: float) -> None:
+        self._interval = 1 / per_second
+        self._paid_until: dict[Hashable, float] = {}
+
+    def wait_for(self, key: Hashable) -> float:
+        """Count one request and return 0, or return the seconds until there is room for it."""
+        moment = time.monotonic()
+        owed = max(self._paid_until.pop(key, moment) - moment, 0)
+        wait = max(owed - BURST_SECONDS, 0)
+        self._paid_until[key] = moment + owed + (0 if wait else self._interval)
+        if len(self._paid_until) > _MOST_REMEMBERED:
+            del self._paid_until[next(iter(self._paid_until))]
+        return wait

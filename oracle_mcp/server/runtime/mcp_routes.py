@@ -1,0 +1,132 @@
+"""MCP at /mcp and /sse. A local token gets the whole server, as a model; a member gets the team tools."""
+
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+import mcp_types as types
+from mcp.server import Server
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
+from mcp.server.sse import SseServerTransport
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from oracle_mcp import __version__
+from oracle_mcp.core.caller import Caller, member_caller
+from oracle_mcp.core.errors import OracleError
+from oracle_mcp.core.progress import Observer
+from oracle_mcp.server.app import build_server, described, result_of
+from oracle_mcp.server.dispatch import Dispatcher, Request
+from oracle_mcp.server.network import serve_sse
+from oracle_mcp.server.runtime.runtime import Runtime
+from oracle_mcp.server.runtime.web import VISIT, Audience, Endpoint, Visit
+from oracle_mcp.toolkit import catalogue, members
+from oracle_mcp.toolkit.call import Outcome
+
+_MESSAGES = "/messages/"
+
+
+def _visit(request: Request) -> Visit:
+    assert request.request is not None
+    visit: Visit = request.request.scope[VISIT]
+    return visit
+
+
+def _named_toolsets(visit: Visit) -> frozenset[str] | None:
+    named = visit.headers.get("oracle-toolsets") or visit.query_params.get("toolsets")
+    return catalogue.choose_toolsets((named or os.environ.get("ORACLE_TOOLSETS", "")).split(","))
+
+
+class _Dispatcher(Dispatcher):
+    def toolsets(self, request: Request) -> frozenset[str] | None:
+        return _named_toolsets(_visit(request))
+
+    def caller(self, request: Request) -> Caller:
+        if membership := _visit(request).caller.membership:
+            return member_caller(membership, "mcp", self.client(request))
+        return super().caller(request)
+
+    async def run(
+        self, request: Request, name: str, arguments: Mapping[str, Any], caller: Caller, observer: Observer
+    ) -> Outcome:
+        visit = _visit(request)
+        return await visit.runtime.call(name, arguments, caller, observer, project=visit.project)
+
+    def note_session(self, request: Request) -> None:
+        """Its first call does, in the project that the call names."""
+
+
+def _team_server(dispatcher: Dispatcher) -> Server[Any]:
+    async def list_tools(_: Request, __: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        entries = filter(catalogue.is_for_members, catalogue.entries().values())
+        return types.ListToolsResult(tools=[described(entry, entry["name"]) for entry in entries])
+
+    async def call_tool(request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            outcome = await dispatcher.call(request, params.name, params.arguments or {})
+        except OracleError as error:
+            return result_of({"error": error.to_json()}, failed=True)
+        return result_of(outcome.to_json(), failed=outcome.exit_code != 0)
+
+    return Server(
+        "oracle-team",
+        version=__version__,
+        instructions=members.INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+class McpRoutes:
+    def __init__(self, runtime: Runtime) -> None:
+        dispatcher = _Dispatcher(None)
+        self._local = StreamableHTTPSessionManager(build_server(None, dispatcher))
+        # With no session, a member's client goes on after a restart, or at another Runtime behind one proxy.
+        self._team = StreamableHTTPSessionManager(_team_server(dispatcher), stateless=True)
+        self._sse = SseServerTransport(_MESSAGES)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._local.run(), self._team.run():
+            yield
+
+    def endpoints(self) -> list[Endpoint]:
+        return [
+            *(
+                Endpoint(method, "/mcp", Audience.ANY, self._streamable)
+                for method in ("POST", "GET", "DELETE")
+            ),
+            Endpoint("GET", "/sse", Audience.ANY, self._stream),
+            Endpoint("POST", _MESSAGES, Audience.ANY, self._message),
+        ]
+
+    def _manager(self, visit: Visit) -> StreamableHTTPSessionManager:
+        return self._team if visit.caller.membership else self._local
+
+    async def _streamable(self, visit: Visit) -> ASGIApp:
+        return _handed_over(visit, self._manager(visit).handle_request)
+
+    async def _stream(self, visit: Visit) -> ASGIApp:
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
+            await serve_sse(self._manager(visit).app, self._sse, scope, receive, send)
+
+        return _handed_over(visit, app)
+
+    async def _message(self, visit: Visit) -> ASGIApp:
+        return _handed_over(visit, self._sse.handle_post_message)
+
+
+def _handed_over(visit: Visit, app: ASGIApp) -> ASGIApp:
+    membership = visit.caller.membership
+    if membership is None:
+        _named_toolsets(visit)
+    # The SDK lets only the user who opened a session use it.
+    owner = membership.token_id if membership else visit.caller.role
+    visit.scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=owner, scopes=[]))
+
+    async def serve(scope: Scope, _: Receive, send: Send) -> None:
+        await app(scope, visit.replaying(), send)
+
+    return serve

@@ -1,0 +1,8 @@
+"""Every route but MCP's, which belong to a running Runtime."""
+
+from oracle_mcp.server.runtime import streams, tool_routes
+
+ENDPOINTS = [
+    *tool_routes.ENDPOINTS,
+    *streams.ENDPOINTS,
+]

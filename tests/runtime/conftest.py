@@ -1,0 +1,3 @@
+from tests.support.runtime import runtime
+
+__all__ = ["runtime"]
