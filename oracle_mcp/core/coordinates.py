@@ -1,0 +1,56 @@
+"""Recognises a geographic position in a request, so that it is refused before anything can repeat it."""
+
+import re
+from collections.abc import Mapping
+
+from oracle_mcp.core.errors import BadInput
+
+_NAMES = (
+    r"lat|latitude|lng|lon|long|longitude|coords?|coordinates?|gps|geo|geohash|geojson|lat(?:lng|lon|long)"
+    r"|pluscode|utm|mgrs"
+)
+_NAMED = re.compile(rf"(?<![a-z])(?:{_NAMES})(?![a-z])")
+_DEGREES = r"(?<![\d.])\d{1,3}[.,]\d+"
+_WRITTEN = re.compile(
+    "|".join(
+        [
+            # Two decimals: 13.75, 100.50 or 13.75N 100.50E, or ISO 6709's +13.75+100.50.
+            rf"{_DEGREES}\s{{0,3}}[ns]?(?:[\s,;/|_+\u2212-]|%2c){{1,6}}[ew]?\s?{_DEGREES}",
+            # One that is too exact to be anything else, and is neither a fraction nor a time's seconds.
+            r"(?<![\d.:])(?!0\.|1\.0+\b)\d{1,3}\.\d{4,}",
+            r"\d\s?[°º˚]",
+            r"(?<![\w.:-])-?\d{1,2}\s?[ns]?\s?,\s?-\d{1,3}\b|\b\d{1,2}\s?[ns][\s,]{1,3}\d{1,3}\s?[ew]\b",
+            # A plus code.
+            r"\b[2-9cfghjmpqrvwx]{4,8}\+[2-9cfghjmpqrvwx]{2,3}\b",
+        ]
+    )
+)
+# No accepted value is nearly so long, so what lies beyond is refused anyway, and is never shown.
+_LOOKED_AT = 10_000
+
+
+def refuse_coordinates(request: object) -> None:
+    """Look through names and values at any depth. The error repeats none of them."""
+    waiting = [request]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, Mapping):
+            waiting += [*item.keys(), *item.values()]
+        elif isinstance(item, list | tuple) and not _is_pair(item):
+            waiting += item
+        elif isinstance(item, list | tuple) or _reads_as_position(str(item)):
+            raise BadInput(
+                "Raw coordinates are forbidden: the companion takes only a semantic state. Nothing was kept.",
+                "Work out the state on the device, and send just that: home, work, transit, focus, "
+                "available, away or unknown.",
+                code="ORACLE_COORDINATES_FORBIDDEN",
+            )
+
+
+def _is_pair(items: list[object] | tuple[object, ...]) -> bool:
+    return len(items) in (2, 3) and all(type(item) in (int, float) for item in items)
+
+
+def _reads_as_position(text: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text[:_LOOKED_AT]).lower()
+    return bool(_NAMED.search(words) or _WRITTEN.search(words))

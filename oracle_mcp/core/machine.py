@@ -1,0 +1,18 @@
+"""This machine's name and time zone."""
+
+import socket
+from zoneinfo import ZoneInfoNotFoundError
+
+
+def host_name() -> str:
+    return socket.gethostname().lower()
+
+
+def zone_name() -> str | None:
+    """The IANA name of the machine's zone, or None if its settings give none."""
+    from tzlocal import get_localzone_name
+
+    try:
+        return get_localzone_name()
+    except (ZoneInfoNotFoundError, LookupError, ValueError, OSError):
+        return None

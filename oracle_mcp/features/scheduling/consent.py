@@ -1,0 +1,181 @@
+"""What a model asks of the scheduler waits for a person, who approves exactly what would run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from oracle_mcp.core import clock
+from oracle_mcp.core.caller import Caller
+from oracle_mcp.core.errors import Denied
+from oracle_mcp.core.phrases import preview
+from oracle_mcp.core.project import Project
+from oracle_mcp.features.coordination.spaces import UNSCOPED, visible
+from oracle_mcp.features.governance import approvals, events
+from oracle_mcp.features.governance.approvals import Approval
+from oracle_mcp.features.governance.names import OPERATOR, folded, nearest_name
+from oracle_mcp.features.governance.policy import load_policy
+from oracle_mcp.features.scheduling.crontab import Crontab
+from oracle_mcp.features.scheduling.records import Job
+from oracle_mcp.store.tables.governance import ApprovalRow
+from oracle_mcp.store.tables.schedules import ScheduleRow
+
+_CHANGE = "schedule"
+
+
+@dataclass(frozen=True)
+class Author:
+    """Who is asking, and from which project."""
+
+    caller: Caller
+    project: Project
+
+    @property
+    def is_model(self) -> bool:
+        # A coding client's shell is most likely run by its model.
+        return self.caller.role != "operator" or bool(self.caller.interface == "cli" and self.caller.client)
+
+    @property
+    def name(self) -> str:
+        if not self.is_model:
+            return OPERATOR
+        name = nearest_name(self.caller.client or "model")
+        return "model" if name == OPERATOR else name
+
+    @property
+    def space(self) -> str:
+        return events.space_of(self.project)
+
+    @property
+    def reach(self) -> tuple[str, ...] | None:
+        """The spaces in which it may name a schedule. None is all."""
+        return visible(self.space) if self.is_model else None
+
+
+def check_policy(author: Author, command: str) -> None:
+    if author.is_model and (text := load_policy(author.project).forbidding(command)):
+        raise Denied(
+            f"The policy forbids commands that hold `{text}`.",
+            "Use another command. No approval can allow this one.",
+            code="ORACLE_COMMAND_FORBIDDEN",
+        )
+
+
+def apply(tx: Session, row: ScheduleRow, job: Job, status: str, space: str, by: str) -> None:
+    """Put a definition into force. Times that passed while it was paused, or was another, are not owed."""
+    retimed = (row.cron, row.timezone) != (job.cron, job.timezone) or row.next_run_at is None
+    for name, value in job:
+        setattr(row, name, value)
+    if status != "active":
+        row.next_run_at = None
+    elif retimed:
+        row.next_run_at = Crontab(job.cron, job.timezone).next_after(clock.now())
+    row.space = space if row.space == UNSCOPED else row.space
+    row.status, row.notice, row.updated_at = status, None, clock.now()
+    events.record(tx, row.space, "scheduler.updated", by, row.id, {"status": status})
+
+
+def propose(tx: Session, author: Author, row: ScheduleRow, job: Job, status: str) -> None:
+    """File a change. The schedule stays as it is until that is approved."""
+    check_policy(author, job.command)
+    verb = "Schedule" if row.status == "unapproved" else "Resume" if row.status != status else "Change"
+    action = {"type": _CHANGE, "schedule": row.id, "status": status, **job.model_dump()}
+    meaning = Crontab(job.cron, job.timezone).meaning
+    approval = _request(tx, author, f"{verb} {row.name}", f"{meaning}, until it is removed.", action)
+    if approval.id != row.approval_id:
+        withdraw(tx, row, author.name)
+    row.approval_id = approval.id
+
+
+def withdraw(tx: Session, row: ScheduleRow, by: str) -> str | None:
+    """Cancel the open request, which was about the schedule as it used to be. Gives its id."""
+    request = tx.get(ApprovalRow, row.approval_id) if row.approval_id else None
+    row.approval_id = None
+    if request is None:
+        return None
+    request.status, request.decided_at = "cancelled", clock.now()
+    # It must not stand in for a later request for the same thing.
+    request.digest = None
+    events.record(tx, request.space, "approval.cancelled", by, request.id)
+    return request.id
+
+
+def decided(tx: Session) -> list[tuple[ScheduleRow, str, Approval]]:
+    """The schedules whose request is no longer open, each with that request's space."""
+    query = select(ScheduleRow, ApprovalRow.space).join(
+        ApprovalRow, ApprovalRow.id == ScheduleRow.approval_id
+    )
+    found = [
+        (row, space, approvals.get(tx, [space], row.approval_id or ""))
+        for row, space in tx.execute(query).all()
+    ]
+    return [(row, space, approval) for row, space, approval in found if approval.status != "pending"]
+
+
+def apply_decisions(tx: Session) -> None:
+    for row, space, approval in decided(tx):
+        row.approval_id = None
+        if approval.status == "approved" and approval.action:
+            approvals.use(tx, space, approval.id, approval.action, approval.requested_by)
+            job = Job.model_validate(approval.action)
+            row.written_by_model = row.written_by_model or job.command != row.command
+            apply(tx, row, job, approval.action["status"], space, approval.requested_by)
+        else:
+            what = "It does not run" if row.status == "unapproved" else "A model's change was not made"
+            row.notice = " ".join(
+                filter(None, [_import_notice(row), f"{what}: {approval.id} is {approval.status}."])
+            )
+
+
+def permit_run(tx: Session, author: Author, row: ScheduleRow, job: Job) -> Denied | None:
+    """Use up the approval of one early run. Else the refusal, to raise once its request is committed."""
+    check_policy(author, job.command)
+    facts = job.model_dump(exclude={"cron", "timezone", "catch_up"})
+    action = {"type": "schedule run", "schedule": row.id, **facts}
+    approval = _request(tx, author, f"Run {row.name} now", "One run, ahead of its time.", action)
+    if approval.status == "approved":
+        approvals.use(tx, author.space, approval.id, action, author.name)
+        return None
+    return Denied(
+        f"A model may run {row.name} early only once a person agrees.",
+        f"Ask the user to run `oracle approval approve {approval.id}`. Then try again.",
+        code="ORACLE_APPROVAL_REQUIRED",
+        details={"approval_id": approval.id},
+    )
+
+
+def _import_notice(row: ScheduleRow) -> str | None:
+    from oracle_mcp.features.coordination.legacy.schedules import notice_for
+
+    return notice_for(row.id, row.cron) if row.cwd is None else None
+
+
+def _request(tx: Session, author: Author, title: str, when: str, action: dict[str, Any]) -> Approval:
+    standing = approvals.standing(tx, author.space, action)
+    if standing and standing.status == "rejected":
+        vote = standing.votes[-1]
+        raise Denied(
+            f"{vote.reviewer} rejected this ({standing.id}).",
+            f"Ask for something else. {f'The note: {preview(vote.note, 500)}' if vote.note else ''}".strip(),
+            code="ORACLE_APPROVAL_REJECTED",
+            details={"approval_id": standing.id},
+        )
+    if standing:
+        return standing
+    rules = load_policy(author.project).rules.approval
+    reviewers = [name for name in rules.reviewers if folded(name) != author.name] or [OPERATOR]
+    return approvals.request(
+        tx,
+        author.space,
+        title=title,
+        description=f"{when} It runs as you, with no sandbox.",
+        requested_by=author.name,
+        assigned_to=reviewers[0],
+        reviewers=reviewers,
+        quorum=rules.high_risk_quorum,
+        minutes=rules.expiry_minutes,
+        kind="command",
+        risk="high",
+        action=action,
+    )

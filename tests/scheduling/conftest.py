@@ -1,0 +1,8 @@
+import pytest
+
+from tests.scheduling.support import Clock
+
+
+@pytest.fixture
+def time(monkeypatch):
+    return Clock(monkeypatch)
