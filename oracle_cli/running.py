@@ -25,6 +25,8 @@ def run(argv: Sequence[str], command: click.Command | None = None, name: str = "
         click.echo(error.format_message())
         return 0
     except click.UsageError as error:
+        if refusal := _coordinates_in(argv):
+            return output.fail(refusal, as_json)
         path = error.ctx.command_path if error.ctx else name
         quote = "Put text with spaces in quotes. " if "extra argument" in error.message else ""
         return output.fail(BadInput(error.format_message(), f"{quote}See `{path} --help`."), as_json)
@@ -38,3 +40,14 @@ def run(argv: Sequence[str], command: click.Command | None = None, name: str = "
         from oracle_mcp.core.failures import as_oracle_error
 
         return output.fail(as_oracle_error(error), as_json=False)
+
+
+def _coordinates_in(argv: Sequence[str]) -> BadInput | None:
+    """Click's own message would repeat the words that it could not place."""
+    from oracle_mcp.core.coordinates import refuse_coordinates
+
+    try:
+        refuse_coordinates(" ".join(argv) if "companion" in argv[:1] else "")
+    except BadInput as refusal:
+        return refusal
+    return None
