@@ -109,15 +109,17 @@ class Stopped(Record):
     stopped: bool = Field(description="False when it was not running.")
 
 
+def _show_stopped(result: Stopped) -> str:
+    return "Closed Oracle's browser." if result.stopped else "Oracle's browser is not running."
+
+
 @tool(
     "browser stop",
     toolset="browser",
     effect=Effect.WRITE,
     access=Access.ANYONE,
     examples=["oracle browser stop"],
-    render=lambda result: (
-        "Closed Oracle's browser." if result.stopped else "Oracle's browser is not running."
-    ),
+    render=_show_stopped,
 )
 def stop(ctx: Context, args: Forcing) -> Stopped:
     """Close the browser that Oracle started. Its profile and sign-in stay."""

@@ -99,14 +99,15 @@ def _covering_note(text: str) -> str:
 async def _clear(tab: Tab) -> None:
     """The site restores old drafts, with their files and tools."""
     await _erase(tab)
-    look = await tab.look()
-    for name, count in (("attachment", look.attachments), ("toolPill", len(look.pills))):
-        for _ in range(count):
-            # The button may show only under the mouse.
-            await (await tab.require(name)).dispatch_event("click")
-            await tab.until(lambda now, was=look: _extras(now) < _extras(was))  # type: ignore[misc]
-            look = await tab.look()
-    if _extras(look):
+    while _extras(look := await tab.look()):
+        await _remove_one(tab, look)
+
+
+async def _remove_one(tab: Tab, look: Look) -> None:
+    # The button may show only under the mouse.
+    if button := await tab.element("attachment" if look.attachments else "toolPill"):
+        await button.dispatch_event("click")
+    if not await tab.until(lambda later: _extras(later) < _extras(look)):
         raise faults.page_changed("an old draft's file or tool cannot be removed", "attachment", "toolPill")
 
 
@@ -135,14 +136,15 @@ async def _type(tab: Tab, text: str) -> bool:
 
 
 async def _upload(tab: Tab, files: list[Media]) -> None:
+    from playwright.async_api import FilePayload
+
     check_uploads(files)
     earlier = (await tab.look()).notices
-    await (await tab.require("fileInput")).set_input_files(
-        [
-            {"name": _file_name(item, number), "mimeType": item.media_type, "buffer": item.data}
-            for number, item in enumerate(files, 1)
-        ]
-    )
+    payloads = [
+        FilePayload(name=_file_name(item, number), mimeType=item.media_type, buffer=item.data)
+        for number, item in enumerate(files, 1)
+    ]
+    await (await tab.require("fileInput")).set_input_files(payloads)
 
     def refusals(look: Look) -> list[str]:
         lacking = look.attachments < len(files) and not look.uploading

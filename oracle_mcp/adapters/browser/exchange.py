@@ -62,7 +62,8 @@ class Exchange:
             ticket = self._read()
             if ticket and ticket.answer:
                 return ticket.answer
-            async with own_tab(context, self.setup, self.artifacts, target=ticket and ticket.target) as tab:
+            left = ticket.target if ticket else None
+            async with own_tab(context, self.setup, self.artifacts, target=left) as tab:
                 tab.mark = ticket.mark if ticket else f"(Oracle reference {os.urandom(6).hex()})"
                 tab.through_replies = self.prompt.tool == RESEARCH
                 if not (ticket and await self._find(tab, ticket)):
@@ -95,12 +96,11 @@ class Exchange:
                 )
             await tab.visit(self.setup.url)
         warnings += await composer.fill(tab, prompt, self.listener.activity)
-        button = await tab.require("send")
         ticket = Ticket(mark=tab.mark, target=tab.target, chat_url=chat_url, warnings=warnings)
         self._write(ticket)
         # Until the conversation has an address, this tab is the surest way back to it.
         tab.keep_open = True
-        await button.click()
+        await tab.click("send")
         self.listener.activity("sent; waiting for ChatGPT")
         return ticket
 
@@ -111,8 +111,8 @@ class Exchange:
         if tab.target == ticket.target:
             look = await tab.look()
             if look.reply and not ticket.refused and not tab.blocked(look):
-                tab.keep_open = True
                 return True
+            tab.keep_open = False
             unsent |= _is_still_a_draft(tab, look)
             ticket.chat_url = ticket.chat_url or tab.conversation(look.url)
         places = [ticket.chat_url] if ticket.chat_url else await _recent_conversations(tab)

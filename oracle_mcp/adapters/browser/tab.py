@@ -113,7 +113,15 @@ class Tab:
 
     async def click(self, name: str, index: int = 0) -> None:
         """With the real mouse: the menus ignore a script's click."""
-        await (await self.require(name, index)).click()
+        from playwright.async_api import Error
+
+        try:
+            await (await self.require(name, index)).click()
+        except Error as error:
+            # The page drew it anew before the press, which therefore never happened.
+            if "not attached" not in error.message:
+                raise
+            await (await self.require(name, index)).click()
 
     async def look(self) -> Look:
         from playwright.async_api import Error
@@ -151,9 +159,10 @@ class Tab:
             return faults.challenge()
         if look.url.startswith("chrome-error:"):
             return faults.failed(f"{self.setup.url} could not be loaded.", "Check the network.")
-        notices = [*look.notices, *filter(None, [look.reply and look.reply.error])]
+        notices = [*look.notices, *filter(None, [look.reply.error if look.reply else None])]
         expired = self.selectors.mention("sessionExpired", notices)
-        if expired or "login" in look.present or not self.setup.is_site(look.url):
+        led_away = look.url.startswith("http") and not self.setup.is_site(look.url)
+        if expired or led_away or "login" in look.present:
             return faults.signed_out()
         if notice := self.selectors.mention("hold", notices):
             return faults.account_hold(notice)
@@ -244,10 +253,12 @@ async def own_tab(
 
     load_selectors()
     try:
-        page = (target and await _page_of(context, target)) or await context.new_page()
+        left = await _page_of(context, target) if target else None
+        page = left or await context.new_page()
     except Error:
         raise closed() from None
     tab = Tab(page, setup)
+    tab.keep_open = left is not None
     try:
         await tab.prepare()
         yield tab

@@ -125,7 +125,8 @@ def _not_remembered(detail: str) -> Problem:
     return Problem(
         code="ORACLE_ACCOUNT_MEMORY_NOT_CONFIRMED",
         message=f"The question was answered, but the note was not saved. {detail}",
-        suggestion="Check that memory is on and not full in ChatGPT's Settings > Personalization.",
+        suggestion="Check that memory is on and not full in ChatGPT's Settings > Personalization, "
+        "and give --remember again.",
     )
 
 

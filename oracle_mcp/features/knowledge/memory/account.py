@@ -3,7 +3,10 @@
 import hashlib
 import time
 from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
 from typing import Any, TypeVar
+
+from sqlalchemy import select
 
 from oracle_mcp.adapters.browser import chrome, connection, faults, saved_memory
 from oracle_mcp.adapters.browser.setup import Setup, setup_for
@@ -12,7 +15,8 @@ from oracle_mcp.core.errors import BadInput, OracleError
 from oracle_mcp.core.files import write_atomically
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.browser.notes import checked_note
-from oracle_mcp.features.knowledge.memory.entries import MOST_CHARS, Draft, Memory
+from oracle_mcp.features.knowledge.memory.entries import MOST_CHARS, Draft, Memory, digest_of
+from oracle_mcp.features.knowledge.memory.ledger import ENTRIES
 from oracle_mcp.features.knowledge.memory.store import MemoryStore
 
 SOURCE = "ChatGPT Saved Memory"
@@ -29,25 +33,19 @@ class Account:
     def save(self, memory: Memory) -> AccountMemory:
         """Raises `BadInput` for a text that may not leave."""
         note = checked_note(memory.content)
-        return self._change(lambda setup: saved_memory.save(setup, note))
+        return self._change(partial(saved_memory.save, text=note))
 
     def withdraw(self, store: MemoryStore, gone: Sequence[Memory]) -> list[str]:
         """Have the account forget texts that no live entry has any more. Returns warnings."""
-        kept = {
-            saved_memory.same_note(memory.content)
-            for scope in ("project", "global")
-            for memory in MemoryStore(store.db, store.project, scope).entries()[0]
-            if memory.type != "working"
-        }
         warnings = []
         for memory in gone:
-            if saved_memory.same_note(memory.content) in kept:
-                continue
             try:
                 note = checked_note(memory.content)
             except BadInput:
                 continue  # It never left.
-            outcome = self._change(lambda setup, note=note: saved_memory.forget(setup, note))  # type: ignore[misc]
+            if _is_still_wanted(store, memory.content):
+                continue
+            outcome = self._change(partial(saved_memory.forget, text=note))
             if outcome.status != "verified":
                 warnings.append(f"ChatGPT may still hold the text of {memory.id}. {outcome.detail}")
         return warnings
@@ -77,6 +75,14 @@ class Account:
     def _run(self, work: Callable[[Setup], Coroutine[Any, Any, Value]]) -> Value:
         seconds = None if self._deadline is None else max(0, self._deadline - time.monotonic())
         return connection.run(work(setup_for(self._settings)), seconds)
+
+
+def _is_still_wanted(store: MemoryStore, text: str) -> bool:
+    """In any project, since they all share the account."""
+    lasting = (ENTRIES.c.state == "live", ENTRIES.c.type != "working")
+    twin = select(ENTRIES.c.id).where(ENTRIES.c.digest == digest_of(text), *lasting).limit(1)
+    with store.reading() as ledger:
+        return ledger.connection.scalar(twin) is not None
 
 
 def _copy_in(store: MemoryStore, listed: list[str]) -> str:
