@@ -186,15 +186,15 @@ def _failed_to_start(how: str) -> OracleError:
     )
 
 
-def stop(state: State) -> None:
-    """Ask it to stop, and wait until it has. No signal is ever sent."""
+def stop(state: State, *, wait: bool = True) -> None:
+    """Ask it to stop. No signal is ever sent."""
     try:
         request(state, "POST", "/v1/daemon/stop", seconds=10)
     except OracleError:
         if runtime_state.running() == state:
             raise
     deadline = time.monotonic() + _STOP_SECONDS
-    while runtime_state.is_held() and runtime_state.running() in (state, None):
+    while wait and runtime_state.is_held() and runtime_state.running() in (state, None):
         if time.monotonic() > deadline:
             raise OracleError(
                 f"The Runtime (process {state.pid}) is still stopping after {_STOP_SECONDS} s.",

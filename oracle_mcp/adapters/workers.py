@@ -5,7 +5,7 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -74,7 +74,7 @@ def detach(
     """Run one of Oracle's modules, in a session of its own."""
     import subprocess
 
-    start = partial(
+    start: Callable[..., subprocess.Popen[Any]] = partial(
         subprocess.Popen,
         # -P keeps a project's own modules off the import path.
         [sys.executable, "-P", "-m", *arguments],

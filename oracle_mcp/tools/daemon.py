@@ -1,5 +1,6 @@
 """`oracle daemon`: the Runtime, which serves the tools and events and runs the schedules."""
 
+import os
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -174,7 +175,8 @@ def stop(ctx: Context, args: Nothing) -> Stopped:
             "A person started this Runtime, so only a person may stop it.",
             "Ask the user to run `oracle daemon stop` in a terminal.",
         )
-    runtime_client.stop(state)
+    # A call that the Runtime itself is serving cannot outlast it.
+    runtime_client.stop(state, wait=ctx.caller.interface == "cli" or state.pid != os.getpid())
     return Stopped(stopped=True, pid=state.pid)
 
 

@@ -14,7 +14,7 @@ from oracle_mcp.adapters import runtime_state
 from oracle_mcp.core.settings.schema import RuntimeSettings
 from oracle_mcp.server.runtime.hosting import Host
 from oracle_mcp.server.runtime.services import SERVICES
-from tests.support.drivers import ORACLE, eventually
+from tests.support.drivers import ORACLE, eventually, oracle_json
 
 
 def bearer(token):
@@ -27,8 +27,17 @@ def http_client(url, token=None, **options):
     return httpx.Client(base_url=url, headers=bearer(token) if token else {}, **options)
 
 
-def next_frame(socket):
-    return json.loads(socket.recv(120))
+def next_frame(socket, type=None):
+    """The next frame, or the next of one type."""
+    while True:
+        frame = json.loads(socket.recv(120))
+        if type in (None, frame["type"]):
+            return frame
+
+
+def issue(agent, project="shop", *options):
+    """A member's token: its `id` and `token`."""
+    return oracle_json("team", "token", "--project", project, "--agent", agent, *options)
 
 
 class _Reachable:

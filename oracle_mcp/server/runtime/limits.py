@@ -1,8 +1,8 @@
 """How much one client may ask of the Runtime."""
 
 import math
-import time
 from collections.abc import Hashable
+from time import monotonic
 
 from oracle_mcp.core.errors import OracleError
 
@@ -10,7 +10,7 @@ HEAD_BYTES = 32 * 1024
 MEMBER_BODY_BYTES = 1024 * 1024
 LOCAL_BODY_BYTES = 4 * 1024 * 1024
 REQUEST_SECONDS = 30
-"""For the head to arrive, and again for the body."""
+"""For a whole request to arrive."""
 BURST_SECONDS = 10
 REFUSALS_PER_SECOND = 5
 """Wrong credentials from one address."""
@@ -38,7 +38,7 @@ class Rate:
 
     def wait_for(self, key: Hashable) -> float:
         """Count one request and return 0, or return the seconds until there is room for it."""
-        moment = time.monotonic()
+        moment = monotonic()
         owed = max(self._paid_until.pop(key, moment) - moment, 0)
         wait = max(owed - BURST_SECONDS, 0)
         self._paid_until[key] = moment + owed + (0 if wait else self._interval)

@@ -75,7 +75,7 @@ def open_log(*, to_stderr: bool) -> None:
     file = RotatingFileHandler(
         runtime_state.file_of("log"), "a", LOG_BYTES, OLD_LOGS, encoding="utf-8", errors="backslashreplace"
     )
-    for handler in [file, *[logging.StreamHandler()] * to_stderr]:
+    for handler in (file, logging.StreamHandler(sys.stderr)) if to_stderr else (file,):
         handler.setFormatter(_WithoutSecrets("%(asctime)s %(levelname)s %(message)s"))
         logging.getLogger().addHandler(handler)
     for name in ("oracle", "oracle_mcp"):

@@ -8,7 +8,8 @@ from uvicorn.protocols.utils import ClientDisconnected
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.frames import Frame, Opcode
 
-from oracle_mcp.server.runtime.limits import HEAD_BYTES, REQUEST_SECONDS
+from oracle_mcp.server.runtime import limits
+from oracle_mcp.server.runtime.limits import HEAD_BYTES
 
 ENCODED = "oracle.websocket.encoded"
 """An ASGI message whose `bytes` are whole frames from `encode`."""
@@ -20,43 +21,46 @@ def encode(text: str) -> bytes:
 
 
 class Http(HttpToolsProtocol):
-    """Bounds the size of a request's head and the time that it takes, since it precedes any credential."""
+    """Bounds the size of a request's head, and the time that a request takes to arrive."""
 
     _head_bytes: int | None = 0
+    """None while the body arrives."""
     _timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._timer = self.loop.call_later(REQUEST_SECONDS, transport.abort)
+        self._start_timer()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_timer()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        if self._head_bytes is None:
-            super().data_received(data)
-            return
-        room = HEAD_BYTES - self._head_bytes
-        self._head_bytes += min(len(data), room) or 1
+        room = len(data)
+        if self._head_bytes is not None:
+            room = min(room, HEAD_BYTES - self._head_bytes)
+            self._head_bytes += room
         super().data_received(data[:room])
-        if self.transport.is_closing():
-            return
-        if self._head_bytes and self._head_bytes >= HEAD_BYTES:
+        if self.transport.is_closing() or self.transport.get_protocol() is not self:
+            self._stop_timer()
+        elif self._head_bytes == HEAD_BYTES:
             self.send_400_response(f"The request's line and headers are longer than {HEAD_BYTES:,} bytes.")
-        elif len(data) > room and self.transport.get_protocol() is self:
+        elif room < len(data):
             self.data_received(data[room:])
-        elif self._head_bytes and self._timer is None:
-            self._timer = self.loop.call_later(REQUEST_SECONDS, self.transport.abort)
+        elif self._head_bytes != 0 and self._timer is None:
+            self._start_timer()
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
-        self._stop_timer()
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
         self._head_bytes = 0
+        self._stop_timer()
         super().on_message_complete()
+
+    def _start_timer(self) -> None:
+        self._timer = self.loop.call_later(limits.REQUEST_SECONDS, self.transport.abort)
 
     def _stop_timer(self) -> None:
         if self._timer:

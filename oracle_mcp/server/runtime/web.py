@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from oracle_mcp.core.caller import Caller
 from oracle_mcp.core.errors import BadInput, Denied, NotFound, OracleError, StorageError, TooLarge
 from oracle_mcp.core.progress import Observer
-from oracle_mcp.server.runtime.limits import REQUEST_SECONDS, Busy
+from oracle_mcp.server.runtime.limits import Busy
 from oracle_mcp.toolkit.call import Outcome
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ _STATUS_BY_CODE = {
     "ORACLE_TOKEN_EXPIRED": 401,
     "ORACLE_UNKNOWN_TOOL": 404,
     "ORACLE_WRONG_METHOD": 405,
-    "ORACLE_REQUEST_TIMEOUT": 408,
     "ORACLE_WRONG_HOST": 421,
     "ORACLE_INTERNAL_ERROR": 500,
     "ORACLE_PROVIDER_UNAVAILABLE": 503,
@@ -90,15 +89,7 @@ class Visit(Request):
         declared = self.headers.get("content-length", "0")
         size = int(declared) if declared.isdecimal() else 0
         if size <= most and (size or "transfer-encoding" in self.headers):
-            try:
-                async with asyncio.timeout(REQUEST_SECONDS):
-                    self._body = await self._chunks(most)
-            except TimeoutError:
-                raise OracleError(
-                    f"The request's body did not arrive within {REQUEST_SECONDS} s.",
-                    "Nothing was done. Send it again.",
-                    code="ORACLE_REQUEST_TIMEOUT",
-                ) from None
+            self._body = await self._chunks(most)
         if max(size, len(self._body)) > most:
             raise TooLarge(f"The request's body is larger than {most:,} bytes.", "Send less at a time.")
 
