@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,12 @@ def _programs():
 
 @pytest.fixture(scope="session")
 def postgres_server():
+    with running_server() as folder:
+        yield folder
+
+
+@contextmanager
+def running_server():
     """The folder of its socket. It listens on no port."""
     pytest.importorskip("psycopg", reason="the postgres extra is not installed")
     programs = _programs()
@@ -39,9 +46,11 @@ def postgres_server():
 
     run("initdb", "-U", "oracle", "-A", "trust", "-E", "UTF8", "--no-sync")
     run("pg_ctl", "-l", folder / "log", "-o", f"-k {folder} -c listen_addresses= -c fsync=off", "-w", "start")
-    yield folder
-    run("pg_ctl", "-m", "immediate", "stop")
-    shutil.rmtree(folder)
+    try:
+        yield folder
+    finally:
+        run("pg_ctl", "-m", "immediate", "stop")
+        shutil.rmtree(folder)
 
 
 @pytest.fixture
