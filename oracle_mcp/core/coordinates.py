@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from oracle_mcp.core.errors import BadInput
 
 _NAMES = (
-    r"lat|latitude|lng|lon|long|longitude|coords?|coordinates?|gps|geo|geohash|geojson|lat(?:lng|lon|long)"
+    r"lat|latitude|lng|lon|long(?! [a-z])|longitude|coords?|coordinates?|gps|geo|geohash|geojson|lat(?:lng|lon|long)"
     r"|pluscode|utm|mgrs"
 )
 _NAMED = re.compile(rf"(?<![a-z])(?:{_NAMES})(?![a-z])")
@@ -25,8 +25,6 @@ _WRITTEN = re.compile(
         ]
     )
 )
-# No accepted value is nearly so long, so what lies beyond is refused anyway, and is never shown.
-_LOOKED_AT = 10_000
 
 
 def refuse_coordinates(request: object) -> None:
@@ -52,5 +50,5 @@ def _is_pair(items: list[object] | tuple[object, ...]) -> bool:
 
 
 def _reads_as_position(text: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text[:_LOOKED_AT]).lower()
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
     return bool(_NAMED.search(words) or _WRITTEN.search(words))

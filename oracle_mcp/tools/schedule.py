@@ -108,7 +108,7 @@ def add(ctx: Context, args: Add) -> Schedule:
     with ctx.db.write() as tx:
         row = editing.add(tx, author, _given(args), ctx.warnings)
         ctx.warnings += reading.untimed_warnings(tx, [row])
-        return reading.detail(tx, row)
+        return reading.detail(tx, author, row)
 
 
 class Update(_Placed):
@@ -149,7 +149,7 @@ def update(ctx: Context, args: Update) -> Schedule:
         row = reading.find(tx, author, args.id)
         editing.update(tx, author, row, given, ctx.warnings)
         ctx.warnings += reading.untimed_warnings(tx, [row])
-        return reading.detail(tx, row)
+        return reading.detail(tx, author, row)
 
 
 class One(Input):
@@ -170,7 +170,7 @@ def show(ctx: Context, args: One) -> Schedule:
     with ctx.db.read() as tx:
         row = reading.find(tx, author, args.id)
         ctx.warnings += reading.untimed_warnings(tx, [row])
-        return reading.detail(tx, row)
+        return reading.detail(tx, author, row)
 
 
 class Removed(Summary):
@@ -194,7 +194,11 @@ def remove(ctx: Context, args: One) -> Removed:
     author = author_of(ctx)
     with ctx.db.write() as tx:
         row = reading.find(tx, author, args.id)
-        was = dict(reading.summary(tx, row)) | {"next_run_at": None, "approval_id": None, "notice": None}
+        was = dict(reading.summary(tx, author, row)) | {
+            "next_run_at": None,
+            "approval_id": None,
+            "notice": None,
+        }
         editing.remove(tx, author, row, ctx.warnings)
         return Removed(**was)
 
@@ -238,7 +242,7 @@ def list_schedules(ctx: Context, args: List) -> Page[Summary]:
             row for row in reading.rows_in(tx, author.reach) if args.status in (None, reading.status_of(row))
         ]
         own = [row for row in rows if args.all_projects or row.space in visible(author.space)]
-        items = [reading.summary(tx, row) for row in own[offset : offset + args.limit]]
+        items = [reading.summary(tx, author, row) for row in own[offset : offset + args.limit]]
         ctx.warnings += reading.untimed_warnings(tx, own)
     if others := len(rows) - len(own):
         ctx.warnings.append(f"Other projects have {counted(others, 'schedule')}. See --all-projects.")

@@ -12,12 +12,12 @@ from oracle_mcp.features.coordination.spaces import visible
 from oracle_mcp.features.governance import events
 from oracle_mcp.features.scheduling import editing, history, liveness, reading
 from oracle_mcp.features.scheduling.records import ANY_MACHINE, Run
+from oracle_mcp.store.changes import wait_for_change
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
 from oracle_mcp.toolkit.display import Rendered, paged
 from oracle_mcp.toolkit.repeating import Batch
 from oracle_mcp.tools.shared.fields import Cursor, Limit, MaxChars, Text, char_limit
-from oracle_mcp.tools.shared.members import space_of
 from oracle_mcp.tools.shared.pages import fit_page, fitting_count
 from oracle_mcp.tools.shared.schedules import EXAMPLE_ID, ScheduleId, author_of
 
@@ -169,7 +169,7 @@ def watch(ctx: Context, args: Watch) -> Batch[Run]:
     The command then is `oracle daemon run`. The tool only ever returns one batch and a cursor.
     """
     author, after = author_of(ctx), offset_of(args.cursor)
-    spaces = visible(space_of(ctx))
+    spaces = visible(author.space)
     if args.cursor is None:
         with ctx.db.read() as tx:
             after, timed = events.last_id(tx), liveness.timed_by_a_runtime(tx, ANY_MACHINE)
@@ -186,7 +186,7 @@ def watch(ctx: Context, args: Watch) -> Batch[Run]:
             left = deadline - time.monotonic()
             if found or left <= 0 or ctx.observer.gone.is_set():
                 break
-            changes.wait(min(left, 1))
+            wait_for_change(changes, left, ctx.observer.gone)
     items = [_keep_end(run, _LISTED_OUTPUT) for _, run in found]
     items = items[: fitting_count(items, ctx.caller)]
     return Batch(items=items, cursor=str(found[len(items) - 1][0] if items else after), last=args.once)
@@ -195,9 +195,9 @@ def watch(ctx: Context, args: Watch) -> Batch[Run]:
 def _host_runtime(ctx: Context) -> bool:
     """Run the Runtime in the foreground until it is stopped. False if one is up already."""
     from oracle_mcp.adapters import runtime_state
-    from oracle_mcp.toolkit.call import call
+    from oracle_mcp.tools.shared.hosting import Listen, run_in_foreground
 
     if runtime_state.running():
         return False
-    call("oracle_daemon_run", {}, ctx)
+    run_in_foreground(ctx, Listen())
     return True

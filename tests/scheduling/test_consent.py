@@ -41,6 +41,7 @@ async def test_a_models_schedule_waits_and_starts_once_approved(box, time, eithe
         oracle("schedule", "run", id).code == oracle("schedule", "update", id, "--status", "active").code == 3
     )
     assert as_model("approval", "approve", approval).code == 3
+    assert "once:" not in oracle("approval", "show", approval).out
     shown = oracle("approval", "show", approval).out
     assert all(
         text in shown for text in (NEW["command"], "@hourly", str(box.repo), str(box.bin), "no sandbox")
@@ -148,6 +149,13 @@ def test_the_policy_forbids_commands_to_a_model_and_names_the_reviewers(box):
     for reviewer, status in (("ana", "pending"), ("bo", "active")):
         oracle_json("approval", "approve", added["approval_id"], "--by", reviewer)
         assert show("job")["status"] == status
+
+
+def test_a_model_is_not_shown_a_key_in_a_persons_command():
+    key = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+    id = add("@daily", f"GH_TOKEN={key} gh repo sync")
+    assert key in show(id)["command"]
+    assert key not in as_model("schedule", "list").out + as_model("schedule", "show", id).out
 
 
 def test_a_model_does_not_reach_another_projects_schedule(box, monkeypatch):

@@ -69,6 +69,18 @@ def test_a_fixed_time_is_due_once_when_the_clock_changes(seconds):
 
 
 @pytest.mark.parametrize(
+    ("expression", "zone", "after", "expected"),
+    [
+        ("*/30 1 * * 0", "America/Santiago", "2026-09-05", ["01:00 -0300", "01:30 -0300"]),
+        ("*/30 3 * * *", "Pacific/Chatham", "2026-04-05", ["03:00 +1345", "03:30 +1345", "03:00 +1245"]),
+        ("*/30 2 * * *", "Australia/Lord_Howe", "2026-10-04", ["02:30 +1100", "02:00 +1100"]),
+    ],
+)
+def test_clocks_that_change_at_midnight_or_within_an_hour(expression, zone, after, expected):
+    assert coming(expression, after, len(expected), zone, "%H:%M %z") == expected
+
+
+@pytest.mark.parametrize(
     "expression",
     [
         *["* * * *", "* * * * * * *", "60 * * * *", "* 24 * * *", "* * 0 * *", "* * * 13 *", "* * * * 8"],
@@ -131,8 +143,13 @@ def as_cron_does(fields, zone, start, end):
             yield start
 
 
+def usually_any(low, high):
+    """So that most expressions are due on the days that are looked at."""
+    return st.just(("*", set(range(low, high + 1)))) | field(low, high)
+
+
 @given(
-    st.tuples(field(0, 59), field(0, 23), field(1, 31), field(1, 12), field(0, 7)),
+    st.tuples(field(0, 59), field(0, 23), usually_any(1, 31), usually_any(1, 12), field(0, 7)),
     st.sampled_from(
         [
             (NEW_YORK, "2026-03-07"),
@@ -141,6 +158,8 @@ def as_cron_does(fields, zone, start, end):
             ("America/Havana", "2026-03-07"),
             ("America/Havana", "2026-10-31"),
             ("America/Santiago", "2026-04-04"),
+            ("America/Santiago", "2026-09-05"),
+            ("Pacific/Chatham", "2026-04-04"),
             ("Australia/Lord_Howe", "2026-04-04"),
             ("Australia/Lord_Howe", "2026-10-03"),
             ("Asia/Kathmandu", "2028-02-28"),

@@ -1,10 +1,13 @@
 """APScheduler and the real clock."""
 
 import os
+import subprocess
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from oracle_mcp.adapters import runtime_state
 from oracle_mcp.core.errors import StorageError
+from oracle_mcp.features.scheduling import running, service
 from oracle_mcp.store.database import Database
 from tests.scheduling.support import (
     EVERY_SECOND,
@@ -18,7 +21,8 @@ from tests.scheduling.support import (
     timer,
     timer_process,
 )
-from tests.support.drivers import eventually, oracle_json
+from tests.support.drivers import ORACLE, eventually, oracle_json
+from tests.support.runtime import Hosted
 
 pytestmark = needs_sh
 
@@ -49,9 +53,26 @@ def test_a_start_makes_up_one_run_for_the_time_that_it_was_down(box, time, monke
     ]
 
 
-def test_a_command_outlasts_a_database_that_is_away(box, monkeypatch):
-    from oracle_mcp.features.scheduling import running, service
+def test_a_runtime_runs_what_the_operator_adds_over_http(box):
+    with Hosted(services=True) as runtime:
+        added = runtime.tool("oracle_schedule_add", name="job", cron=EVERY_SECOND, command="echo tick")
+        (run, *_) = eventually(lambda: [run for run in runs(added["id"]) if run["status"] == "success"])
+    assert (added["status"], run["output"]) == ("active", "tick\n")
 
+
+def test_watch_is_the_runtime_when_there_is_none(box):
+    oracle_json("config", "set", "runtime.port", 0)
+    add(EVERY_SECOND)
+    with subprocess.Popen([*ORACLE, "schedule", "watch"], stderr=subprocess.DEVNULL) as process:
+        try:
+            eventually(lambda: lines(box.repo / "log") or process.poll() is not None)
+            assert eventually(runtime_state.running).pid == process.pid
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+
+
+def test_a_command_outlasts_a_database_that_is_away(box, monkeypatch):
     away, refused, connect = [], [], Database.connect
 
     @contextmanager

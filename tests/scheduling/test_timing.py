@@ -5,6 +5,7 @@ from datetime import datetime
 import pytest
 
 from oracle_mcp.features.scheduling import editing, history, liveness
+from oracle_mcp.features.scheduling.claiming import claim_due
 from tests.scheduling.support import HELD, add, database, fire, lines, needs_sh, runs, show, under_way
 from tests.support.drivers import oracle, oracle_json
 
@@ -142,8 +143,6 @@ def test_on_sqlite_a_renamed_machine_keeps_its_schedules(time, monkeypatch):
 
 
 def test_another_machines_run_counts_as_alive_until_it_must_have_ended(time, postgres, monkeypatch):
-    from oracle_mcp.features.scheduling.claiming import claim_due
-
     id = add("* * * * *", "true", "--machine", "any", "--timeout", 90)
     move_to(monkeypatch, "alpha")
     time.advance(minutes=1)

@@ -11,6 +11,7 @@ from oracle_mcp.core.caller import Caller
 from oracle_mcp.core.errors import Denied
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.project import Project
+from oracle_mcp.features.coordination.legacy.schedules import notice_for
 from oracle_mcp.features.coordination.spaces import UNSCOPED, visible
 from oracle_mcp.features.governance import approvals, events
 from oracle_mcp.features.governance.approvals import Approval
@@ -146,8 +147,6 @@ def permit_run(tx: Session, author: Author, row: ScheduleRow, job: Job) -> Denie
 
 
 def _import_notice(row: ScheduleRow) -> str | None:
-    from oracle_mcp.features.coordination.legacy.schedules import notice_for
-
     return notice_for(row.id, row.cron) if row.cwd is None else None
 
 

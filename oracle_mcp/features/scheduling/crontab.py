@@ -1,6 +1,7 @@
-"""When a crontab expression is due. cronsim reads it as Debian's cron does, clock changes included."""
+"""When a crontab expression is due. cronsim reads the fields as Debian's cron does."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -50,7 +51,7 @@ class Crontab:
         except CronSimError as error:
             raise BadInput(f"{shown} is not a cron expression: {str(error).lower()}.", _FORM) from None
         self.meaning = parsed.explain()
-        # cronsim keeps cron's rules for clock changes only with five fields, so seconds are added here.
+        self._fixed_time = not any(field.startswith("*") for field in fields[-5:-3])
         self._minutes = " ".join(fields[-5:])
         self._seconds = [timedelta(seconds=second) for second in sorted(parsed.seconds)]
         if next(parsed, None) is None:
@@ -58,10 +59,9 @@ class Crontab:
 
     def after(self, moment: datetime) -> Iterator[datetime]:
         last = moment.astimezone(UTC)
-        for minute in CronSim(self._minutes, (last - _MINUTE).astimezone(self.zone)):
+        for minute in self._minutes_from(last - _MINUTE):
             for second in self._seconds:
-                # During a repeated hour, cronsim also offers the fixed times of its first pass.
-                if (due := minute.astimezone(UTC) + second) > last:
+                if (due := minute + second) > last:
                     yield (last := due)
 
     def next_after(self, moment: datetime) -> datetime | None:
@@ -79,6 +79,32 @@ class Crontab:
             if (found := max(self._between(start, end), default=None)) or start == first:
                 return found or first
             span *= 4
+
+    def _minutes_from(self, start: datetime) -> Iterator[datetime]:
+        """In order, from `start` or a little before, by cron(8)'s rules for a clock that changes.
+
+        cronsim is given no zone. With one, it loses an hour where midnight is skipped, and never returns
+        where the clock changes in the middle of an hour.
+        """
+        wall = start.astimezone(self.zone).replace(tzinfo=None)
+        first, second = self._readings(wall)
+        repeats: deque[datetime] = deque()
+        for due in CronSim(self._minutes, wall - (second - first)):
+            first, second = self._readings(due)
+            if first > second and not self._fixed_time:
+                continue
+            while first > second:
+                first, second = self._readings(due := due + _MINUTE)
+            while repeats and repeats[0] < first:
+                yield repeats.popleft()
+            yield first
+            if first < second and not self._fixed_time:
+                repeats.append(second)
+
+    def _readings(self, wall: datetime) -> tuple[datetime, datetime]:
+        """Usually one moment twice. Two for a repeated time, and backwards for a skipped one."""
+        local = wall.replace(tzinfo=self.zone)
+        return local.replace(fold=0).astimezone(UTC), local.replace(fold=1).astimezone(UTC)
 
     def _between(self, start: datetime, end: datetime) -> Iterator[datetime]:
         return takewhile(lambda due: due <= end, self.after(start))

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from oracle_mcp.core import clock
 from oracle_mcp.core.errors import BadInput, NotFound, did_you_mean
 from oracle_mcp.core.phrases import preview
+from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.coordination.spaces import visible
 from oracle_mcp.features.scheduling import consent, history, liveness
 from oracle_mcp.features.scheduling.consent import Author
@@ -57,12 +58,12 @@ def status_of(row: ScheduleRow) -> str:
     return "pending" if row.status == "unapproved" and row.approval_id else row.status
 
 
-def summary(tx: Session, row: ScheduleRow) -> Summary:
-    return Summary.model_validate(_facts(tx, row))
+def summary(tx: Session, author: Author, row: ScheduleRow) -> Summary:
+    return Summary.model_validate(_facts(tx, author, row))
 
 
-def detail(tx: Session, row: ScheduleRow) -> Schedule:
-    facts = _facts(tx, row) | {"meaning": None, "next_runs": []}
+def detail(tx: Session, author: Author, row: ScheduleRow) -> Schedule:
+    facts = _facts(tx, author, row) | {"meaning": None, "next_runs": []}
     # An imported expression may be one that cron would refuse. Resuming it says why.
     with suppress(BadInput):
         crontab = Crontab(row.cron, row.timezone)
@@ -82,8 +83,9 @@ def untimed_warnings(tx: Session, rows: Sequence[ScheduleRow]) -> list[str]:
     ]
 
 
-def _facts(tx: Session, row: ScheduleRow) -> dict[str, object]:
+def _facts(tx: Session, author: Author, row: ScheduleRow) -> dict[str, object]:
     return {column.key: getattr(row, column.key) for column in ScheduleRow.__table__.columns} | {
+        "command": redact(row.command).text if author.is_model else row.command,
         "status": status_of(row),
         "next_run_at": row.next_run_at and row.next_run_at.astimezone(zone_named(row.timezone)),
         "last_run": history.last_run(tx, row.id),

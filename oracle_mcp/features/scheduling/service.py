@@ -23,6 +23,7 @@ _TURN_SECONDS = 0.25
 _SWEEP_SECONDS = 5
 _ANNOUNCE_SECONDS = liveness.TIMER_LEASE.total_seconds() / 3
 _RECONNECT_SECONDS = 2
+_SECONDS_BETWEEN_WARNINGS = 60
 
 _log = logging.getLogger("oracle.scheduler")
 
@@ -30,12 +31,15 @@ _log = logging.getLogger("oracle.scheduler")
 def serve(db: Database, stop: threading.Event) -> None:
     """Time this machine's schedules until `stop` is set. Then end the commands under way, and record that."""
     with liveness.life_sign() as lock, _Timer(db) as timer:
-        while not stop.is_set():
+        told = None
+        while not (stop.is_set() or db.was_replaced()):
             try:
                 _follow(db, timer, lock, stop)
             except OracleError as error:
                 # Caught here, so that commands under way outlast a database that is away for a while.
-                _log.warning("Schedules cannot be read: %s", error.message)
+                if told is None or time.monotonic() - told > _SECONDS_BETWEEN_WARNINGS:
+                    _log.warning("Schedules cannot be read: %s", error.message)
+                    told = time.monotonic()
                 stop.wait(_RECONNECT_SECONDS)
         with suppress(OracleError), db.write() as tx:
             liveness.withdraw(tx, lock)
@@ -44,7 +48,7 @@ def serve(db: Database, stop: threading.Event) -> None:
 def _follow(db: Database, timer: "_Timer", lock: str, stop: threading.Event) -> None:
     announced = swept = None
     with db.changes() as changes:
-        while not stop.is_set():
+        while not (stop.is_set() or db.was_replaced()):
             now = time.monotonic()
             # Only another machine goes by the lease, and SQLite has none.
             if announced is None or (not db.path and now - announced > _ANNOUNCE_SECONDS):
