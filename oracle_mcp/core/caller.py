@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 # Set for every program that Oracle starts on a model's behalf.
 CHILD_MARKER = "ORACLE_CHILD"
+# The `client` of a call from the web dashboard.
+DASHBOARD = "dashboard"
 
 Role = Literal["operator", "model", "member"]
 Interface = Literal["cli", "mcp", "http"]

@@ -1,6 +1,5 @@
 """`oracle approval`: the inbox of what waits for a person's decision."""
 
-import json
 from textwrap import indent
 from typing import Annotated, Any, Literal
 
@@ -20,11 +19,6 @@ from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
 from oracle_mcp.tools.shared.fields import Cursor, Limit, Text, char_limit
 from oracle_mcp.tools.shared.members import AgentName, space_of
 from oracle_mcp.tools.shared.pages import fit_page
-
-
-def _exactly(value: object) -> str:
-    """Escaped where a line break or an unseen character could hide part of it from a reviewer."""
-    return value if isinstance(value, str) and value.isprintable() else json.dumps(value)
 
 
 def _tally(approval: Approval) -> str:
@@ -49,8 +43,7 @@ def _show_one(approval: Approval) -> str:
     if approval.description:
         parts.append(indent(approval.description, "> "))
     if approval.action:
-        lines = (f"  {key}: {_exactly(value)}" for key, value in approval.action.items() if key != "type")
-        parts.append("\n".join(["Approving allows this, once:", *lines]))
+        parts.append(approvals.action_text(approval))
     return "\n\n".join(parts)
 
 
@@ -173,15 +166,29 @@ def show(ctx: Context, args: Show) -> Approval:
 class Decide(Show):
     by: AgentName | None = Field(None, description="The reviewer; by default the one it is assigned to.")
     note: str = Field("", max_length=2_000, description="Why.")
+    version: str | None = Field(None, description="The `version` that you read. A later one is not decided.")
 
 
 def _decide(ctx: Context, args: Decide, decision: Decision) -> Approval:
     caller = ctx.caller
     require_own_terminal(caller, "decide", f"approval {decision} {preview(args.id, 60)}")
     approval, doubt = decisions.decide(
-        ctx.db, ctx.project, space_of(ctx), args.id, args.by, decision, note=args.note, via=caller.interface
+        ctx.db,
+        ctx.project,
+        space_of(ctx),
+        args.id,
+        args.by,
+        decision,
+        note=args.note,
+        via=caller.interface,
+        version=args.version,
     )
     ctx.warnings += filter(None, [doubt])
+    if approval.action and approval.action.get("type") == "schedule":
+        from oracle_mcp.features.scheduling.reading import settle
+
+        # At once, since an approval that nothing has used expires.
+        settle(ctx.db)
     return approval
 
 

@@ -14,6 +14,7 @@ from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
 from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
 from oracle_mcp.tools.shared import outcome
+from oracle_mcp.tools.shared.dashboard import Link, link_to, require_person, show_link
 from oracle_mcp.tools.shared.fields import Cursor, Limit, MaxChars, Text
 
 _FOR_LISTS = {"search", "limit", "cursor"}
@@ -29,12 +30,15 @@ class Session(Input):
     prompt: bool = Field(False, description="Give the exact prompt that was sent.")
     markdown: bool = Field(False, description="Give it all as one Markdown document.")
     copy_all: outcome.Copy = Field(False, alias="copy")
+    open: bool = Field(False, description="In a browser (shell only).")
     search: Text | None = Field(None, description="List only those with this text in a question or answer.")
     limit: Limit = 20
     cursor: Cursor = None
 
 
-def _show(result: Page[Summary] | Answer | Group) -> Rendered:
+def _show(result: Page[Summary] | Answer | Group | Link) -> Rendered:
+    if isinstance(result, Link):
+        return show_link(result)
     if isinstance(result, Page):
         rows = [
             (
@@ -66,10 +70,14 @@ def _models(item: Summary) -> str:
     toolset="consult",
     effect=Effect.READ,
     access=Access.ANYONE,
-    examples=["oracle session", "oracle session ask-20260314-9f3c21ab07 --prompt"],
+    examples=[
+        "oracle session",
+        "oracle session ask-20260314-9f3c21ab07 --prompt",
+        "oracle session send-20260314-04d1c77e52 --open",
+    ],
     render=_show,
 )
-def session(ctx: Context, args: Session) -> Page[Summary] | Answer | Group:
+def session(ctx: Context, args: Session) -> Page[Summary] | Answer | Group | Link:
     """List this project's consultations, or read one.
 
     Use it to find an earlier answer, or the rest of one that was cut. This agent session's come first.
@@ -78,6 +86,8 @@ def session(ctx: Context, args: Session) -> Page[Summary] | Answer | Group:
     given = {
         name for name in args.model_fields_set if getattr(args, name) != Session.model_fields[name].default
     }
+    if args.open:
+        return _open(ctx, args.id, given)
     if misplaced := given & _FOR_LISTS if args.id else given - _FOR_LISTS - {"max_chars"}:
         names = ", ".join(sorted(Session.model_fields[name].alias or name for name in misplaced))
         raise BadInput(
@@ -106,6 +116,13 @@ def session(ctx: Context, args: Session) -> Page[Summary] | Answer | Group:
         result.markdown = as_markdown(outcome.only_lane(result, lane, 0))
     result = outcome.only_lane(result, lane, args.offset)
     return outcome.deliver(ctx, result, args.max_chars, copy=args.copy_all, offset=args.offset)
+
+
+def _open(ctx: Context, name: str | None, given: set[str]) -> Link:
+    require_person(ctx, f"session {preview(name or '', 60)} --open".replace("  ", " "))
+    if given - {"id", "open"}:
+        raise BadInput("open shows the whole consultation, and takes only an id.", "Leave the rest out.")
+    return link_to(ctx, f"consultations/{outcome.find(ctx, name)[0] if name else ''}", open=True)
 
 
 class Delete(Input):

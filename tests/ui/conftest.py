@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.drivers import oracle_json
+from tests.support.runtime import runtime  # noqa: F401
 from tests.ui.browsing import chromium, watched_page
 
 
@@ -14,3 +16,19 @@ def browser(tmp_path_factory):
 def page(browser):
     with watched_page(browser) as page:
         yield page
+
+
+@pytest.fixture
+def visit(page, runtime):
+    """`visit("tasks")` shows that page of the dashboard, signing in the first time."""
+
+    def show(place=""):
+        if page.url == "about:blank":
+            page.goto(f"{oracle_json('control', 'url')['url']}#/{place}")
+        else:
+            page.evaluate("(place) => location.hash = `#/${place}`", place)
+        page.locator(f"nav [aria-current][href='#/{place.partition('/')[0] or 'overview'}']").wait_for()
+        page.locator("[data-status=live]").wait_for()
+        page.locator(".loading").first.wait_for(state="detached")
+
+    return show

@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from oracle_mcp.core.clock import now
-from oracle_mcp.core.errors import NotFound
+from oracle_mcp.core.errors import Denied, NotFound
 from oracle_mcp.core.project import Project
 from oracle_mcp.features.coordination.spaces import Member, visible
 from oracle_mcp.features.coordination.tasks import checks, fitting, lifecycle, reading, wording
@@ -48,11 +48,14 @@ def decide(
     *,
     note: str,
     via: Via,
+    version: str | None = None,
 ) -> tuple[Approval, str | None]:
     """The outcome, and any doubt about it. With no `by`, the vote is that of whom it is assigned to."""
     if _is_request(id):
         with db.write() as tx:
-            by = by or approvals.get(tx, visible(space), id).assigned_to
+            request = approvals.get(tx, visible(space), id)
+            _require_version(request, version)
+            by = by or request.assigned_to
             return approvals.decide(tx, visible(space), id, by, decision, note=note, via=via), None
     with db.read() as tx:
         task = _task(tx, space, id)
@@ -60,9 +63,20 @@ def decide(
     reject = decision == "reject"
     vote = Vote(reviewer=by or task.created_by, decision=decision, note=note, via=via, created_at=now())
     with db.write() as tx:
+        if (current := _task(tx, space, id)).status == "review":
+            _require_version(_as_approval(current), version)
         lifecycle.close(tx, Member(space, vote.reviewer), task.id, reject=reject, note=note or None)
     outcome = {"status": "rejected" if reject else "approved", "votes": [vote], "decided_at": vote.created_at}
     return _as_approval(task).model_copy(update=outcome), None if reject else wording.doubt(task)
+
+
+def _require_version(current: Approval, seen: str | None) -> None:
+    if seen not in (None, current.version):
+        raise Denied(
+            f"{current.id} has changed since you read it, so nothing was decided.",
+            f"Read it again: `oracle approval show {current.id}`.",
+            code="ORACLE_APPROVAL_CHANGED",
+        )
 
 
 def _is_request(id: str) -> bool:
@@ -93,4 +107,5 @@ def _as_approval(task: Task) -> Approval:
         created_at=task.submitted_at or task.updated_at,
         expires_at=None,
         decided_at=None,
+        version=approvals.version_of(task.id, task.submitted_at, task.updated_at),
     )

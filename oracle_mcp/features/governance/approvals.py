@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+from pydantic import Field
 from sqlalchemy import ColumnElement, and_, case, func, or_, select
 from sqlalchemy.orm import Session
 
@@ -54,6 +55,7 @@ class Approval(Record):
     action: dict[str, Any] | None = omitted_when_empty("Exactly what approving lets happen, once.")
     digest: str | None = omitted_when_empty()
     used_at: datetime | None = omitted_when_empty()
+    version: str = Field("", description="Give it back with a decision, which then holds only for this.")
 
     @property
     def given(self) -> int:
@@ -63,6 +65,10 @@ class Approval(Record):
 
 def digest_of(action: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(action, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def version_of(*facts: object) -> str:
+    return digest_of({"facts": [str(fact) for fact in facts]})[:16]
 
 
 def request(
@@ -199,7 +205,8 @@ def withdraw(tx: Session, space: str, id: str, by: str) -> None:
 
 def action_text(approval: Approval) -> str:
     """What approving allows, written so that no part of it can hide from a reviewer."""
-    lines = ["Approving allows this, once:"]
+    lasting = (approval.action or {}).get("type") == "schedule"
+    lines = [f"Approving allows this, {'each time that it is due' if lasting else 'once'}:"]
     for key, value in (approval.action or {}).items():
         if key == "diff":
             rows = str(value).removesuffix("\n").split("\n")
@@ -236,8 +243,13 @@ def _matching(
         select(VoteRow).where(VoteRow.approval_id.in_(votes)).order_by(VoteRow.created_at)
     ):
         votes[vote.approval_id].append(Vote.model_validate(vote, from_attributes=True))
-    stored = Approval.model_fields.keys() - {"status", "votes"}
+    stored = Approval.model_fields.keys() - {"status", "votes", "version"}
     return [
-        Approval(**{name: getattr(row, name) for name in stored}, status=status, votes=votes[row.id])
+        Approval(
+            **{name: getattr(row, name) for name in stored},
+            status=status,
+            votes=votes[row.id],
+            version=version_of(row.id, row.title, row.description, row.action),
+        )
         for row, status in rows
     ]

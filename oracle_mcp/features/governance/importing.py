@@ -46,7 +46,7 @@ def import_approval(
     if approval.status == "pending" and len({*names} - {approval.requested_by}) < approval.quorum:
         # The original let a requester review itself. Someone has to be able to decide.
         approval.reviewers = list(dict.fromkeys([*names, OPERATOR]))
-    tx.add(ApprovalRow(space=space, **approval.model_dump(exclude={"votes"})))
+    tx.add(ApprovalRow(space=space, **approval.model_dump(exclude={"votes", "version"})))
     tx.flush()
     for vote in {vote.reviewer: vote for vote in approval.votes}.values():
         tx.add(VoteRow(approval_id=approval.id, **vote.model_dump()))

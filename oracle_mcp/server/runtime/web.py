@@ -124,7 +124,7 @@ class Visit(Request):
             raise BadInput("The body is not a JSON object.", 'Send it as {"NAME": VALUE, ...}.')
         return content
 
-    async def call(self, name: str, arguments: Mapping[str, Any]) -> Outcome:
+    async def call(self, name: str, arguments: Mapping[str, Any], *, project: str | None = None) -> Outcome:
         """Run a tool as this visitor. It is told if the client leaves."""
         observer = Observer()
         watchers: list[asyncio.Task[None]] = []
@@ -139,7 +139,8 @@ class Visit(Request):
             _SECONDS_BEFORE_WATCHING, lambda: watchers.append(asyncio.create_task(watch()))
         )
         try:
-            return await self.runtime.call(name, arguments, self.caller, observer, project=self.project)
+            folder = project or self.project
+            return await self.runtime.call(name, arguments, self.caller, observer, project=folder)
         finally:
             timer.cancel()
             for watcher in watchers:

@@ -4,13 +4,13 @@ from typing import Annotated, Generic
 
 from pydantic import AfterValidator, Field
 
-from oracle_mcp.core.caller import Caller
+from oracle_mcp.core.caller import DASHBOARD, Caller
 from oracle_mcp.core.records import Item, Page
 from oracle_mcp.toolkit.declare import Input
 
-# Most clients cut or hide a result beyond about 8 KB; these two are known to take more.
+# Most clients cut or hide a result beyond about 8 KB; these are known to take more.
 _USUAL_MAX_CHARS = 6_000
-_MAX_CHARS_BY_CLIENT = {"claude-code": 30_000, "gemini-cli": 25_000}
+_MAX_CHARS_BY_CLIENT = {"claude-code": 30_000, "gemini-cli": 25_000, DASHBOARD: 400_000}
 
 
 def _not_blank(text: str) -> str:

@@ -124,6 +124,7 @@ export function sentSheet(host, id, target) {
       h("span.number", line.number),
       h("span.sign", line.change),
       h("span.code", runs(line.runs)),
+      target.actual_line && (actual || line.number === target.line) && h("span.aside", actual ? "quote" : "cited"),
     );
   };
   const content = (sent) => {

@@ -37,7 +37,7 @@ export function laneView(popover, lane, props) {
       ),
       h(
         ".lane-tools",
-        (isWorking(lane) || lane.status === "waiting") && button("Cancel", act("cancel"), { ...iconic, icon: "stop", off }),
+        (isWorking(lane) || lane.status === "waiting") && button("Cancel", act("cancel"), { kind: "ghost", off }),
         answered && !isSynthesis && button("Follow up", () => popover.composer.aimAt(lane), { ...iconic, icon: "reply" }),
         button("Copy", () => popover.copy(lane.response, "Answer copied"), { ...iconic, icon: "copy", off: !lane.response }),
       ),

@@ -1,0 +1,51 @@
+"""A link to the dashboard, and opening it in the person's browser."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from oracle_mcp.core.caller import require_own_terminal
+from oracle_mcp.core.errors import Denied
+from oracle_mcp.core.records import Record, omitted_when_empty
+from oracle_mcp.toolkit.context import Context
+from oracle_mcp.toolkit.display import Rendered
+
+
+class Link(Record):
+    url: str = Field(description="It works once.")
+    expires_at: datetime
+    opened: bool | None = omitted_when_empty("Whether a browser took it, when one was asked for.")
+
+
+def require_person(ctx: Context, command: str) -> None:
+    """Whoever holds a link can decide approvals."""
+    if ctx.caller.role != "operator":
+        raise Denied("Only a person may open the dashboard.", f"Ask the user to run `oracle {command}`.")
+    require_own_terminal(ctx.caller, "open the dashboard", command)
+
+
+def link_to(ctx: Context, page: str = "", *, open: bool = False) -> Link:
+    from oracle_mcp.adapters import runtime_client, web_browser
+    from oracle_mcp.features.views import passes
+
+    state, notices = runtime_client.start(ctx.caller, ctx.project.root, ctx.settings.runtime)
+    if notices is not None:
+        ctx.observer.tell("Started the Runtime. `oracle daemon stop` ends it.")
+        ctx.warnings += notices
+    if state.database_path != ctx.db.name:
+        ctx.warnings.append(
+            f"The Runtime was started on {state.database_path}, but this shell uses {ctx.db.name}, so the "
+            "dashboard may show other records. Stop it with `oracle daemon stop`, and ask again."
+        )
+    secret, held = passes.issue(ctx.project, ctx.caller.session)
+    url = f"{state.url}/dashboard/{held.door}/?link={secret}{page and f'#/{page}'}"
+    return Link(url=url, expires_at=held.expires_at, opened=web_browser.show(url) if open else None)
+
+
+def show_link(link: Link) -> Rendered:
+    notes = {
+        True: "Opened in your browser.",
+        False: "No browser could be opened: use this link. It works once, within ten minutes.",
+        None: "The link works once, within ten minutes.",
+    }
+    return Rendered(link.url, notes=notes[link.opened])
