@@ -24,6 +24,8 @@ _ASKS_BY_RETRY = "2026-07-28"
 _MOST_OPEN_QUESTIONS = 256
 _REQUEST = "oracle_approval_request"
 _SHOW = "oracle_approval_show"
+_PROPOSING = ("oracle_schedule_add", "oracle_schedule_update")
+_AGENT_WAITS = "ORACLE_AGENT_WAITING"
 _FORM = {
     "type": "object",
     "properties": {
@@ -130,14 +132,22 @@ class Asker:
             return {"error": error.to_json()}, True
         if question.tool == _REQUEST:
             return await self._run(request, _SHOW, {"id": question.approval_id})
+        waiting = question.unanswered[0]
+        if (waiting.get("error") or {}).get("code") == _AGENT_WAITS:
+            # The run goes on by itself. Calling its tool again would start another.
+            return await self._run(request, "oracle_wait", {"id": waiting["id"]})
         return await self._run(request, question.tool, question.arguments)
 
 
 def _waits_for(tool: str, answer: Answer) -> str | None:
     content, failed = answer
+    if not failed and tool in _PROPOSING:
+        return content.get("approval_id")
     if not failed:
         return content["id"] if tool == _REQUEST else None
     error = content.get("error")
+    if isinstance(error, dict) and error.get("code") == _AGENT_WAITS:
+        return str(content["approval_id"])
     gated = isinstance(error, dict) and error.get("code") == "ORACLE_APPROVAL_REQUIRED"
     return content["error"]["details"]["approval_id"] if gated else None
 

@@ -12,11 +12,15 @@ from oracle_mcp.adapters import workers
 _KEEP_FILES_SECONDS = 7 * 24 * 3600
 
 
-def main(name: str) -> None:
+def leave_process_tree() -> None:
     # The child is nobody's descendant, so a client that ends its server's process tree does not reach it.
     if sys.platform != "win32" and os.fork():
         os._exit(0)
     gc.set_threshold(50_000, 20, 20)
+
+
+def main(name: str) -> None:
+    leave_process_tree()
     lock = workers.lock_of(name)
     try:
         # Not at once: a caller that checks on the worker holds the lock for a moment.

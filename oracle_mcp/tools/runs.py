@@ -1,10 +1,12 @@
 """`oracle wait`, `cancel` and `retry`: a consultation after it has started."""
 
+from oracle_mcp.features.agent.results import Run as AgentRun
 from oracle_mcp.features.consult import control
 from oracle_mcp.features.consult.results import Answer, Group
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Effect, Input, tool
-from oracle_mcp.tools.shared import outcome, showing
+from oracle_mcp.toolkit.display import Rendered
+from oracle_mcp.tools.shared import agent_runs, outcome, showing
 from oracle_mcp.tools.shared.fields import MaxChars, WaitSeconds
 
 
@@ -18,26 +20,37 @@ class Waiting(Run):
     wait_seconds: WaitSeconds = None
 
 
+def _show(result: Answer | Group | AgentRun) -> Rendered | str:
+    return agent_runs.show(result) if isinstance(result, AgentRun) else showing.show(result)
+
+
+def _exit_code(result: Answer | Group | AgentRun) -> int:
+    return agent_runs.exit_code(result) if isinstance(result, AgentRun) else showing.exit_code(result)
+
+
 @tool(
     "wait",
     toolset="consult",
     effect=Effect.READ,
     access=Access.ANYONE,
     examples=["oracle wait ask-20260314-9f3c21ab07"],
-    render=showing.show,
-    exit_code=showing.exit_code,
+    render=_show,
+    exit_code=_exit_code,
 )
-def wait(ctx: Context, args: Waiting) -> Answer | Group:
-    """Get the answer of a consultation that was still running.
+def wait(ctx: Context, args: Waiting) -> Answer | Group | AgentRun:
+    """Get the result of a running consultation or agent run.
 
     Call it again while the status is `running`. It costs nothing, and works after a restart.
     """
+    if agent_runs.is_run(args.id, args.lane):
+        agent_runs.wait_for(ctx, args.id.strip(), args.wait_seconds, patient=True)
+        return agent_runs.read(ctx, args.id, args.max_chars)
     consultation_id, lane = outcome.find(ctx, args.id, args.lane)
     outcome.wait_for(ctx, consultation_id, args.wait_seconds, lane=lane, own=False, for_paste=True)
     return outcome.deliver(ctx, outcome.read(ctx, consultation_id), args.max_chars)
 
 
-def _show_cancelled(result: Answer | Group) -> str:
+def _show_cancelled(result: Answer | Group | AgentRun) -> str:
     lanes = result.oracle_results if isinstance(result, Group) else []
     states = [f"lane {lane.lane_index}, {lane.model_id}: {lane.status}" for lane in lanes]
     return "\n".join([f"{result.id}: {result.status}", *states, *result.warnings[-1:]])
@@ -51,8 +64,10 @@ def _show_cancelled(result: Answer | Group) -> str:
     examples=["oracle cancel ask-20260314-9f3c21ab07", "oracle cancel send-20260314-04d1c77e52 --lane 2"],
     render=_show_cancelled,
 )
-def cancel(ctx: Context, args: Run) -> Answer | Group:
-    """Stop a running consultation, or one lane. What has arrived is kept."""
+def cancel(ctx: Context, args: Run) -> Answer | Group | AgentRun:
+    """Stop a consultation, lane or agent run. What has arrived is kept."""
+    if agent_runs.is_run(args.id, args.lane):
+        return agent_runs.cancel(ctx, args.id.strip(), args.max_chars)
     consultation_id, lane = outcome.find(ctx, args.id, args.lane)
     stopped = control.cancel(ctx.db, consultation_id, lane)
     result = outcome.read(

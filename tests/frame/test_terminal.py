@@ -33,6 +33,9 @@ class Screen:
             pass  # The program has closed its side.
         return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", self.raw.decode(errors="replace"))
 
+    def type(self, keys):
+        os.write(self._ours, keys.encode())
+
     def finish(self):
         eventually(lambda: self.text() is not None and self.process.poll() is not None)
         text = self.text()

@@ -144,7 +144,7 @@ class _Runner:
     async def _ask(self, claim: Claim, job: Job, draft: _Draft) -> Reply:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._keep_saving, claim, draft)
-            backend = await run_sync(_warmed, job.route.backend, abandon_on_cancel=True)
+            backend = await run_sync(warmed, job.route.backend, abandon_on_cancel=True)
             reply = None
             with anyio.move_on_after(job.timeout_seconds):
                 reply = await backend.complete(job.route, job.request, draft)
@@ -180,7 +180,7 @@ class _Runner:
                 await anyio.sleep(1)
 
 
-def _warmed(name: str) -> Backend:
+def warmed(name: str) -> Backend:
     if name not in _warm:
         # Two threads that import one large package at once can each see it half made.
         with _warming:

@@ -18,7 +18,7 @@ from oracle_mcp.store.tables.consultations import Lane, ModelCall
 CAP_REACHED = "ORACLE_CAP_EXCEEDED"
 MAY_PASS_A_CAP = "takes no limit on its answer, so it may pass a cap."
 # Held back for an answer whose length nothing else bounds.
-_LONG_ANSWER_TOKENS = 32_000
+LONG_ANSWER_TOKENS = 32_000
 _SHORTEST_ANSWER_TOKENS = 16
 
 
@@ -73,10 +73,10 @@ def reserve(tx: Session, project_key: str, lanes: Sequence[Lane], terms: Terms) 
     calls = [(Route.model_validate(lane.route), lane.input_tokens) for lane in lanes]
     allowances = answer_allowances(tx, lanes[0].consultation_id, calls, terms)
     for lane, (route, _), allowance in zip(lanes, calls, allowances, strict=True):
-        longest = terms.options.max_output_tokens or route.max_output_tokens or _LONG_ANSWER_TOKENS
+        longest = terms.options.max_output_tokens or route.max_output_tokens or LONG_ANSWER_TOKENS
         lane.output_limit = None
         if allowance is not None and allowance < longest:
-            longest = min(allowance, _LONG_ANSWER_TOKENS)
+            longest = min(allowance, LONG_ANSWER_TOKENS)
             if "max_output_tokens" in route.options:
                 lane.output_limit = longest
             else:

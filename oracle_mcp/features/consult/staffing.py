@@ -21,7 +21,7 @@ def try_worker(db: Database, settings: Settings) -> None:
     """Start a worker that has nothing to do, and see it through to its clean exit."""
     name = f"trial-{os.urandom(6).hex()}"
     log = workers.file_of(name, "log")
-    workers.spawn(name, _worker_environment(db, settings, 0))
+    workers.spawn(name, worker_environment(db, settings, 0))
     deadline = time.monotonic() + _TRIAL_SECONDS
     while not log.stat().st_size and (not workers.file_of(name, "pid").exists() or workers.is_alive(name)):
         if time.monotonic() > deadline:
@@ -43,7 +43,7 @@ def worker_failed(name: str) -> OracleError:
     )
 
 
-def _worker_environment(db: Database, settings: Settings, idle_seconds: float) -> dict[str, str]:
+def worker_environment(db: Database, settings: Settings, idle_seconds: float) -> dict[str, str]:
     return {
         "ORACLE_DATABASE_URL": db.engine.url.render_as_string(hide_password=False),
         "ORACLE_SQLITE_WAL": str(int(settings.database.wal)),
@@ -59,7 +59,7 @@ class Staff:
 
         self._db = db
         self._inline = settings.jobs.mode == "inline"
-        self._environment = _worker_environment(db, settings, settings.jobs.idle_seconds)
+        self._environment = worker_environment(db, settings, settings.jobs.idle_seconds)
         shared = provider_environment(routes) | self._environment
         self.name = f"inline-{os.urandom(6).hex()}" if self._inline else workers.name_for(shared)
         self.machine = workers.machine()

@@ -1,0 +1,120 @@
+"""Where a run waits for a person. Every gated action is a request in the inbox, wherever it is answered."""
+
+from contextlib import suppress
+from typing import Any
+
+from oracle_mcp.core.errors import Denied
+from oracle_mcp.core.phrases import preview
+from oracle_mcp.core.progress import Observer
+from oracle_mcp.features.agent.checkpoint import Checkpoint
+from oracle_mcp.features.agent.prepared import Prepared
+from oracle_mcp.features.agent.records import ACTOR, Entry, Halt, unfinished
+from oracle_mcp.features.governance import approvals
+from oracle_mcp.features.governance.approvals import Approval
+from oracle_mcp.features.governance.names import OPERATOR
+from oracle_mcp.features.governance.policy import ApprovalRules
+from oracle_mcp.features.governance.risk import needs_approval
+from oracle_mcp.store.database import Database
+
+_UNKNOWN = (
+    "The run was stopped while this was under way, so its outcome is unknown. "
+    "Approving runs it AGAIN; rejecting goes on without repeating it."
+)
+
+
+def is_yes(answer: str) -> bool:
+    return answer.lower() in ("y", "yes")
+
+
+def is_no(answer: str) -> bool:
+    return answer.lower() in ("", "n", "no")
+
+
+class Gate:
+    """A `patient` one waits for the inbox. Any other halts the run when the person present cannot decide."""
+
+    def __init__(self, run: Checkpoint, rules: ApprovalRules, person: Observer, *, patient: bool) -> None:
+        self._run, self._rules, self._person, self._patient = run, rules, person, patient
+        self.ask = person.ask
+
+    def decision_on(self, call: Entry, action: Prepared) -> Approval | None:
+        """The request, once it is approved or rejected. None when the action needs none."""
+        run = self._run
+        earlier = self._read(call.approval_id) if call.approval_id else None
+        if earlier and earlier.status == "rejected":
+            return earlier
+        if call.status != "unknown" and not needs_approval(run.charter.mode, action.risk):
+            if earlier:
+                with run.write() as tx:
+                    approvals.withdraw(tx, run.space, earlier.id, ACTOR)
+            return None
+        approval = self._standing(call, action, earlier)
+        if approval.status == "pending":
+            put_to(self._person, run.db, run.space, approval)
+            approval = self._decided(approval.id)
+        if approval.status not in ("approved", "rejected"):
+            raise unfinished(run.id, f"Nobody decided {approval.id} in time.", "ORACLE_APPROVAL_EXPIRED")
+        return approval
+
+    def _standing(self, call: Entry, action: Prepared, earlier: Approval | None) -> Approval:
+        run, unknown = self._run, call.status == "unknown"
+        exactly: dict[str, Any] = {**action.payload, "type": "agent", "run": run.id, "step": call.step}
+        is_open = earlier and earlier.status in ("pending", "approved") and not earlier.used_at
+        if earlier and is_open and earlier.digest == approvals.digest_of(exactly):
+            return earlier
+        reviewers = self._rules.reviewers or [OPERATOR]
+        why = _UNKNOWN if unknown else action.reason or "Every mutation needs approval in this mode."
+        with run.write() as tx:
+            if earlier:
+                approvals.withdraw(tx, run.space, earlier.id, ACTOR)
+            approval = approvals.request(
+                tx,
+                run.space,
+                title=preview(f"{'Run again: ' * unknown}{call.summary}", 200),
+                description=why,
+                requested_by=ACTOR,
+                assigned_to=reviewers[0],
+                reviewers=reviewers,
+                quorum=self._rules.high_risk_quorum if action.risk == "high" else 1,
+                minutes=self._rules.expiry_minutes,
+                kind="command",
+                risk=action.risk,
+                action=exactly,
+            )
+            run.amend(tx, call, status="unknown" if unknown else "waiting", approval_id=approval.id)
+            run.waits_for(tx, approval.id)
+        return approval
+
+    def _decided(self, approval_id: str) -> Approval:
+        run = self._run
+        with run.db.changes() as changes:
+            if (approval := self._read(approval_id)).status == "pending":
+                with run.write() as tx:
+                    run.waits_for(tx, approval_id)
+                if not self._patient:
+                    raise Halt("waiting_approval")
+            while approval.status == "pending":
+                run.halt_if_stopped()
+                changes.wait(0.5)
+                approval = self._read(approval_id)
+        return approval
+
+    def _read(self, approval_id: str) -> Approval:
+        with self._run.db.read() as session:
+            return approvals.get(session, [self._run.space], approval_id)
+
+
+def put_to(person: Observer, db: Database, space: str, approval: Approval) -> bool:
+    """Ask at the terminal, and cast the answer as the assignee's vote. False if there was nobody to ask."""
+    if approvals.refusal(approval, approval.assigned_to, "cli"):
+        return False
+    shown = f"\n{approval.title}\n{approval.description}\n{approvals.action_text(approval)}"
+    answer = person.ask(shown, "Allow it, once? [y/N, or say why not]")
+    if answer is None:
+        return False
+    note = "" if is_yes(answer) or is_no(answer) else answer
+    # It may have expired, or been decided elsewhere, while the question stood.
+    with suppress(Denied), db.write() as tx:
+        decision: approvals.Decision = "approve" if is_yes(answer) else "reject"
+        approvals.decide(tx, [space], approval.id, approval.assigned_to, decision, note=note, via="cli")
+    return True

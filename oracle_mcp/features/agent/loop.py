@@ -1,0 +1,76 @@
+"""The loop: finish the open tool calls, then ask the model for more, until it has nothing left to call.
+
+It keeps no state of its own. Where a run stands is read from its transcript, so resuming is running it again.
+"""
+
+from itertools import takewhile
+from typing import NoReturn
+
+from oracle_mcp.core.phrases import counted
+from oracle_mcp.features.agent import prompts
+from oracle_mcp.features.agent.acting import carry_out
+from oracle_mcp.features.agent.checkpoint import Checkpoint
+from oracle_mcp.features.agent.gate import Gate, is_no, is_yes
+from oracle_mcp.features.agent.model import Model
+from oracle_mcp.features.agent.records import Halt, unfinished
+from oracle_mcp.features.agent.toolbox import Toolbox
+
+PLAN_STEPS = 10
+_MOST_MALFORMED_STEPS = 4
+
+
+def advance(run: Checkpoint, model: Model, tools: Toolbox, gate: Gate) -> NoReturn:
+    """Work until a `Halt` says how the run ends."""
+    while True:
+        run.halt_if_stopped()
+        if call := run.next_call():
+            carry_out(run, call, tools, gate)
+        elif run.last.role != "assistant":
+            _check_limits(run)
+            model.take_step(tools)
+        elif run.phase == "plan":
+            _settle_plan(run, gate)
+        elif run.phase == "work" and run.charter.review:
+            _begin_review(run, tools)
+        else:
+            raise Halt("completed")
+
+
+def _check_limits(run: Checkpoint) -> None:
+    if run.step >= run.step_limit:
+        stage = "review" if run.phase == "review" else "task"
+        why = f"It reached its limit of {counted(run.charter.max_steps, 'step')} before the {stage} was done."
+        raise unfinished(run.id, why, "ORACLE_AGENT_STEP_LIMIT")
+    recent = list(takewhile(lambda entry: entry.role != "user", reversed(run.entries)))
+    sound = next((entry.step for entry in recent if entry.status not in (None, "malformed")), 0)
+    if len({e.step for e in recent if e.status == "malformed" and e.step > sound}) >= _MOST_MALFORMED_STEPS:
+        why = f"The model made no valid tool call in {_MOST_MALFORMED_STEPS} steps. Try a stronger --model."
+        raise unfinished(run.id, why, "ORACLE_AGENT_MALFORMED")
+    if run.phase == "plan":
+        taken = sum(entry.role == "assistant" for entry in recent)
+        if taken >= PLAN_STEPS:
+            raise unfinished(run.id, f"It had no plan after {PLAN_STEPS} steps.", "ORACLE_AGENT_STEP_LIMIT")
+        if taken == PLAN_STEPS - 1 and run.last.role != "note":
+            run.say(prompts.PLAN_NOW)
+
+
+def _settle_plan(run: Checkpoint, gate: Gate) -> None:
+    plan = run.last.text
+    question = "Carry out this plan? [y/N, or say what to change]"
+    answer = "yes" if run.charter.plan_accepted else gate.ask(f"\n{plan}\n", question)
+    if answer is None or is_no(answer):
+        raise Halt("planned")
+    if not is_yes(answer):
+        return run.say(prompts.revise_plan(answer), by_user=True)
+    if run.charter.plan_accepted:
+        run.observer.tell(f"Plan:\n{plan}")
+    return run.say(prompts.carry_out(plan), phase="work", by_user=True)
+
+
+def _begin_review(run: Checkpoint, tools: Toolbox) -> None:
+    diff = tools.workspace.journal.diff()
+    if not diff:
+        run.warn("No file was changed, so there was nothing to review.")
+        raise Halt("completed")
+    run.observer.tell("Reviewing the diff.")
+    run.say(prompts.review(diff), phase="review")

@@ -1,0 +1,51 @@
+"""A tool call that has been understood and judged, and not yet run."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from oracle_mcp.adapters.models.protocol import ToolSpec
+from oracle_mcp.core.secrets import redact
+from oracle_mcp.features.agent.window import shortened
+from oracle_mcp.features.governance.approvals import Risk
+
+LONGEST_RESULT = 30_000
+UNKNOWN_TOOL = "ORACLE_UNKNOWN_TOOL"
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    ok: bool = True
+    consultation_id: str | None = None
+    gave_up: bool = False
+
+
+@dataclass
+class Prepared:
+    summary: str
+    target: str
+    """For the audit chain, which is never erased: a name, not content."""
+    perform: Callable[[str, threading.Event], Result]
+    """Takes a key that names this call, and the event that stops it."""
+    risk: Risk = "low"
+    reason: str = ""
+    payload: dict[str, Any] = field(default_factory=dict)
+    """What an approver is shown, and what the approval is bound to."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A tool that is not the workspace's."""
+
+    spec: ToolSpec
+    prepare: Callable[[dict[str, Any]], Prepared]
+    mutates: bool
+    repeatable: bool
+    """Running it twice does no harm and costs nothing."""
+
+
+def for_model(text: str) -> str:
+    # Cut first, half a secret would not be recognised.
+    return shortened(redact(text).text, LONGEST_RESULT)

@@ -1,0 +1,84 @@
+"""What a run is made of."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from oracle_mcp.adapters.models.protocol import Route, ToolCall
+from oracle_mcp.core.errors import OracleError
+from oracle_mcp.core.phrases import preview
+from oracle_mcp.core.records import Record, omitted_when_empty
+
+PREFIX = "cp"
+ACTOR = "agent"
+USUAL_STEPS, MOST_STEPS = 20, 50
+
+Status = Literal[
+    "running", "waiting_approval", "planned", "completed", "unfinished", "failed", "cancelled", "interrupted"
+]
+Phase = Literal["plan", "work", "review"]
+Mode = Literal["off", "risky", "all-mutations"]
+CallStatus = Literal[
+    "pending", "waiting", "started", "unknown", "done", "failed", "malformed", "denied", "rejected"
+]
+OPEN: tuple[CallStatus, ...] = ("pending", "waiting", "started", "unknown")
+
+
+class Charter(Record):
+    """What a run was asked to do, and how. Resuming may amend it."""
+
+    route: Route
+    mode: Mode
+    read_only: bool = False
+    plan_accepted: bool = False
+    review: bool = False
+    memory: bool = True
+    max_steps: int = USUAL_STEPS
+
+
+class Entry(Record):
+    position: int = 0
+    step: int = 0
+    phase: Phase = "work"
+    role: Literal["user", "note", "assistant", "tool"]
+    """A note is Oracle's own word to the model. Unlike the user's, it may be dropped from the window."""
+    text: str = ""
+    """Of a tool, its result."""
+    model: str | None = None
+    echo: dict[str, Any] | None = None
+    call: ToolCall | None = None
+    status: CallStatus | None = None
+    summary: str = ""
+    approval_id: str | None = None
+    consultation_id: str | None = None
+
+    @property
+    def line(self) -> str:
+        """A finished call, or what the model said, as a person follows it."""
+        if self.role == "assistant":
+            return f"{self.step:>2}  {preview(self.text, 200)}"
+        if self.status == "done":
+            return f"{self.step:>2}  ✓ {self.summary}"
+        return f"{self.step:>2}  ✗ {self.summary} ({self.status}: {preview(self.text, 160)})"
+
+
+class RunSummary(Record):
+    id: str
+    task: str
+    status: Status
+    model: str
+    step_count: int
+    approval_id: str | None = omitted_when_empty("The request that it waits for.")
+    created_at: datetime
+    updated_at: datetime
+    undone_at: datetime | None = omitted_when_empty()
+
+
+class Halt(Exception):
+    """Leaves the loop, from any depth, with the run's new status."""
+
+    def __init__(self, status: Status, error: OracleError | None = None) -> None:
+        self.status, self.error = status, error
+
+
+def unfinished(run_id: str, why: str, code: str) -> Halt:
+    return Halt("unfinished", OracleError(why, f"To go on: oracle agent --resume {run_id}", code=code))

@@ -1,0 +1,149 @@
+"""Reads a run's result from its transcript, its ledger and its files."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+from oracle_mcp.adapters import workers
+from oracle_mcp.core.errors import OracleError
+from oracle_mcp.core.phrases import counted, preview
+from oracle_mcp.core.project import Project
+from oracle_mcp.core.records import Problem
+from oracle_mcp.core.secrets import redact
+from oracle_mcp.features.agent import ledger, runs
+from oracle_mcp.features.agent.records import OPEN, Entry, Phase, Status
+from oracle_mcp.features.agent.results import Call, Change, Run, Step
+from oracle_mcp.features.agent.workspace import Journal
+from oracle_mcp.features.governance.approvals import Approval
+from oracle_mcp.store.database import Database
+from oracle_mcp.store.tables.agent import RunRow
+
+WAITING = "ORACLE_AGENT_WAITING"
+
+
+def report(db: Database, project: Project, run_id: str) -> Run:
+    with db.read() as session:
+        row = runs.find(session, project, run_id)
+        entries, awaited = runs.entries_of(session, row.id), runs.awaited(session, project, row)
+        opinions = [entry.consultation_id for entry in entries if entry.consultation_id]
+        usage, estimated = ledger.total(session, [row.id, *opinions])
+    status = runs.status_of(row)
+    if status == "waiting_approval" and not awaited and runs.is_held(row):
+        status = "running"
+    warnings = [*row.warnings, *["Some calls reported no usage, so it is partly an estimate."] * estimated]
+    changes: list[Change] = []
+    diff = ""
+    try:
+        changes, diff = _work_of(row)
+    except OracleError as error:
+        warnings.append(f"Its changes could not be read. {error.message} {error.suggestion}")
+    answers = _answers(entries)
+    if status == "completed":
+        warnings += _doubts(entries)
+    return Run(
+        id=row.id,
+        checkpoint_id=row.id,
+        status=status,
+        final_text=_final_text(status, entries, answers),
+        error=_problem(row, status, awaited),
+        approval_id=row.approval_id if status == "waiting_approval" else None,
+        task=row.task,
+        model=row.charter["route"]["id"],
+        approval_mode=row.charter["mode"],
+        plan=answers.get("plan"),
+        steps=_steps(entries),
+        changes=changes,
+        diff=diff,
+        usage=usage,
+        receipt={name: value for name, value in row.receipt.items() if value and name != "tokens"} or None,
+        undone_at=row.undone_at,
+        warnings=warnings,
+    )
+
+
+class _Onlooker(Journal):
+    def settle(self) -> None:
+        """An action that seems cut short may be under way in the process that holds the run."""
+
+
+def _work_of(row: RunRow) -> tuple[list[Change], str]:
+    root = runs.root_of(row)
+    if not runs.is_held(row):
+        with (
+            suppress(TimeoutError),
+            workers.lock_of(row.id).acquire(blocking=False),
+            Journal(root, row.id) as own,
+        ):
+            own.settle()
+    with _Onlooker(root, row.id) as journal:
+        changes = [Change(path=item.path, status=item.status) for item in journal.changes()]
+        return changes, redact(journal.diff()).text
+
+
+def _answers(entries: Sequence[Entry]) -> dict[Phase, str]:
+    """The last reply without a call in each phase. A review speaks only of the work before it."""
+    answers: dict[Phase, str] = {}
+    for entry, following in zip(entries, [*entries[1:], None], strict=True):
+        if entry.role == "assistant" and not (following and following.call):
+            answers.pop("review", None)
+            answers[entry.phase] = entry.text
+    return answers
+
+
+def _final_text(status: Status, entries: Sequence[Entry], answers: dict[Phase, str]) -> str:
+    if status == "planned":
+        return answers.get("plan", "")
+    if status == "completed":
+        review = f"\n\nReview: {answers['review']}" if "review" in answers else ""
+        return answers.get("work", "") + review
+    return next((entry.text for entry in reversed(entries) if entry.role == "assistant"), "")
+
+
+def _doubts(entries: Sequence[Entry]) -> list[str]:
+    """What the record holds against a model's claim to have finished."""
+    calls = [entry for entry in entries if entry.call]
+    counts = Counter(entry.status for entry in calls)
+    doubts = []
+    if not counts["done"]:
+        doubts.append(
+            f"{'No tool call succeeded' if calls else 'It used no tool'}: nothing was read or changed."
+        )
+    if refused := counts["denied"] + counts["rejected"]:
+        doubts.append(f"{counted(refused, 'action')} did not run, being denied or rejected.")
+    commands = [entry for entry in calls if entry.call and entry.call.name == "bash"]
+    if commands and commands[-1].status == "failed":
+        doubts.append(f"Its last command failed: {commands[-1].summary}")
+    return doubts
+
+
+def _steps(entries: Sequence[Entry]) -> list[Step]:
+    steps: list[Step] = []
+    for entry in entries:
+        if entry.role == "assistant":
+            steps.append(Step(number=entry.step, phase=entry.phase, text=entry.text, calls=[]))
+        elif entry.call and entry.status:
+            result = None if entry.status in ("done", *OPEN) else preview(entry.text, 300)
+            call = Call(tool=entry.call.name[:80], summary=entry.summary, status=entry.status, result=result)
+            steps[-1].calls.append(call)
+    return steps
+
+
+def _problem(row: RunRow, status: Status, awaited: Approval | None) -> Problem | None:
+    go_on = f"oracle agent --resume {row.id}"
+    if status == "waiting_approval" and awaited:
+        then = "The run then goes on by itself" if runs.is_held(row) else f"Then run `{go_on}`"
+        return Problem(
+            code=WAITING,
+            message=f"It waits for a person's approval: {awaited.title}",
+            suggestion=f"A person reads `oracle approval show {awaited.id}`, and runs "
+            f"`oracle approval approve {awaited.id}` or `reject`. {then}.",
+        )
+    if row.error and row.status == status:
+        problem = Problem.model_validate(row.error)
+        problem.suggestion += f" To go on: {go_on}" * (go_on not in problem.suggestion)
+        return problem
+    if status in ("waiting_approval", "interrupted", "cancelled"):
+        what = "It was cancelled" if status == "cancelled" else "No process is running it"
+        code = "ORACLE_CANCELLED" if status == "cancelled" else "ORACLE_INTERRUPTED"
+        return Problem(code=code, message=f"{what}; its work is kept.", suggestion=f"To go on: {go_on}")
+    return None

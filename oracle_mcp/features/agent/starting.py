@@ -1,0 +1,220 @@
+"""Stores a new run, or readies a stopped one. Either is then free for one process to take."""
+
+from contextlib import closing, suppress
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from oracle_mcp.adapters import workers
+from oracle_mcp.adapters.models.protocol import Route
+from oracle_mcp.core.caller import Caller
+from oracle_mcp.core.clock import new_id, now
+from oracle_mcp.core.errors import BadInput, Denied
+from oracle_mcp.core.project import Project
+from oracle_mcp.core.secrets import redact
+from oracle_mcp.core.settings.schema import Settings
+from oracle_mcp.features.agent import ledger, prompts, runs
+from oracle_mcp.features.agent.checkpoint import append
+from oracle_mcp.features.agent.own_tools import is_closed
+from oracle_mcp.features.agent.records import PREFIX, USUAL_STEPS, Charter, Entry, Mode
+from oracle_mcp.features.agent.workspace import Workspace
+from oracle_mcp.features.consult.brief import Brief, Guidance, compose
+from oracle_mcp.features.consult.gathering import add_instructions
+from oracle_mcp.features.consult.recalling import add_docs, add_memories, memories_for
+from oracle_mcp.features.consult.records import PASTE
+from oracle_mcp.features.consult.seats import UNSUPPORTED, seat_for
+from oracle_mcp.features.context.bundle import Bundle
+from oracle_mcp.features.context.receipt import Skipped
+from oracle_mcp.features.governance import events
+from oracle_mcp.features.governance.policy import load_policy
+from oracle_mcp.store.database import Database
+from oracle_mcp.store.tables.agent import RunRow
+
+_JUST_GO_ON = ("", "continue", "go on", "resume")
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a caller asks for. On resuming, what it leaves out stays as it was."""
+
+    task: str = ""
+    plan: bool = False
+    yes: bool = False
+    review: bool = False
+    read_only: bool = False
+    approval_mode: Mode | None = None
+    max_steps: int | None = None
+    provider: str | None = None
+    model: str | None = None
+    include_memory: bool | None = None
+    include_docs: bool = False
+    include_gh: bool = False
+
+
+def is_person(caller: Caller) -> bool:
+    """A coding client's shell is most likely run by its model."""
+    return caller.role == "operator" and caller.client is None
+
+
+def start(
+    db: Database, project: Project, settings: Settings, caller: Caller, order: Order, warnings: list[str]
+) -> str:
+    if not order.task:
+        raise BadInput("There is no task.", 'Give one: oracle agent "fix the failing test", or --resume ID.')
+    charter = Charter(
+        route=_route(settings, caller, order),
+        mode=_mode(project, caller, order.approval_mode),
+        read_only=order.read_only,
+        plan_accepted=order.yes,
+        review=order.review,
+        memory=order.include_memory is not False,
+        max_steps=order.max_steps or USUAL_STEPS,
+    )
+    run_id = new_id(PREFIX)
+    brief = _brief(db, project, settings, run_id, order)
+    phase = "plan" if order.plan else "work"
+    opening = [
+        *([("note", "\n\n".join(part.text for part in brief.parts))] if brief.parts else []),
+        ("user", brief.question + f"\n\n{prompts.PLAN_FIRST}" * order.plan),
+    ]
+    row = RunRow(
+        id=run_id,
+        project_key=project.key,
+        workspace=runs.stored_root(project),
+        task=brief.question,
+        step_count=0,
+        step_limit=charter.max_steps,
+        warnings=list(dict.fromkeys([*warnings, *brief.warnings])),
+        receipt=brief.receipt.model_dump(mode="json"),
+        created_at=now(),
+    )
+    with db.write() as tx:
+        _make_ready(tx, project, caller, row, charter, "agent.started")
+        tx.add(row)
+        tx.flush()
+        append(tx, run_id, 0, *(Entry(role=role, phase=phase, text=text) for role, text in opening))
+    return run_id
+
+
+def resume(
+    db: Database, project: Project, settings: Settings, caller: Caller, run_id: str, order: Order
+) -> str | None:
+    """None when the run is ready to be taken. Otherwise, why there is nothing to take."""
+    if order.include_docs or order.include_gh:
+        raise BadInput("Documents and GitHub items are added when a run starts.", "Leave that option out.")
+    with db.read() as session:
+        before = Charter.model_validate(runs.find(session, project, run_id).charter)
+    charter = _amended(before, project, settings, caller, order)
+    with db.write() as tx:
+        row = runs.find_here(tx, project, run_id)
+        entries = runs.entries_of(tx, run_id)
+        last, message = entries[-1], redact(order.task).text
+        if message == row.task or message.lower().rstrip(".") in _JUST_GO_ON:
+            message = ""
+        if order.plan and entries[0].phase != "plan":
+            raise BadInput(f"{run_id} was started without --plan.", "Leave it out, or start a new run.")
+        if runs.is_held(row):
+            if message or charter != before:
+                raise runs.busy(run_id)
+            return f"Another process holds {run_id}, so this only follows it."
+        if row.status == "completed" and not message and charter.review == before.review:
+            return f"{run_id} had already completed. Give it a new task to make it go on."
+        if message or order.max_steps or row.status in ("unfinished", "completed"):
+            row.step_limit = last.step + charter.max_steps
+        if message or row.status == "unfinished":
+            phase = "work" if message and last.phase == "review" else last.phase
+            said = Entry(role="user", step=last.step, phase=phase, text=message or prompts.GO_ON)
+            append(tx, run_id, len(entries), said)
+        ledger.abandon(tx, run_id)
+        _make_ready(tx, project, caller, row, charter, "agent.resumed")
+    return None
+
+
+def _amended(before: Charter, project: Project, settings: Settings, caller: Caller, order: Order) -> Charter:
+    mode = before.mode
+    if not is_person(caller):
+        # A model cannot borrow the looser mode that a person chose, nor drop a stricter one.
+        order_of = ["off", "risky", "all-mutations"].index
+        if order.approval_mode and order_of(order.approval_mode) < order_of(mode):
+            raise _cannot_loosen(order.approval_mode, mode)
+        mode = max(mode, _mode(project, caller, order.approval_mode), key=order_of)
+    elif order.approval_mode or mode != "off":
+        asked = _mode(project, caller, order.approval_mode)
+        mode = asked if order.approval_mode or asked == "all-mutations" else mode
+    return Charter(
+        route=_route(settings, caller, order) if order.model or order.provider else before.route,
+        mode=mode,
+        read_only=before.read_only or order.read_only,
+        plan_accepted=before.plan_accepted or order.yes,
+        review=before.review or order.review,
+        memory=before.memory if order.include_memory is None else order.include_memory,
+        max_steps=order.max_steps or before.max_steps,
+    )
+
+
+def _make_ready(
+    tx: Session, project: Project, caller: Caller, row: RunRow, charter: Charter, event: str
+) -> None:
+    row.charter, row.status, row.error, row.updated_at = (
+        charter.model_dump(mode="json"),
+        "running",
+        None,
+        now(),
+    )
+    row.holder, row.machine, row.lease_until = None, workers.machine(), runs.new_lease()
+    row.cancel_wanted, row.undone_at = False, None
+    with suppress(OSError):
+        # An earlier process's last words would be taken for the next one's.
+        workers.file_of(row.id, "log").unlink()
+    facts = {"model": charter.route.id, "mode": charter.mode, "read_only": charter.read_only}
+    events.record(tx, events.space_of(project), event, caller.client or caller.role, row.id, facts)
+
+
+def _route(settings: Settings, caller: Caller, order: Order) -> Route:
+    seat = seat_for(order.model, order.provider, settings, caller.client)
+    if seat.route is None or seat.route.backend in (PASTE, "chatgpt-browser"):
+        raise seat.error or BadInput(
+            f"{seat.model_id} is a chat window, which cannot drive the agent.",
+            "Name another model with --model; `oracle models` lists them.",
+            code=UNSUPPORTED,
+        )
+    return seat.route
+
+
+def _mode(project: Project, caller: Caller, asked: Mode | None) -> Mode:
+    mode = load_policy(project).approval_mode(asked, is_person(caller))
+    if asked and asked != mode:
+        raise _cannot_loosen(asked, mode)
+    return mode
+
+
+def _cannot_loosen(asked: Mode, mode: Mode) -> Denied:
+    return Denied(
+        f"Only a person may loosen the approval mode from {mode} to {asked}.",
+        "Leave it out, or ask the user to run the command in their own terminal.",
+    )
+
+
+def _brief(db: Database, project: Project, settings: Settings, run_id: str, order: Order) -> Brief:
+    bundle = Bundle()
+    add_instructions(project, settings, bundle)
+    if order.include_docs:
+        add_docs(db, project, settings, order.task, bundle)
+    with closing(Workspace(project, settings, run_id, read_only=True)) as workspace:
+        closed = {item.path for item in bundle.files if is_closed(workspace, item.path)}
+    bundle.parts = [part for part in bundle.parts if part.path not in closed]
+    bundle.files = [item for item in bundle.files if item.path not in closed]
+    bundle.skipped += [Skipped(path=path, reason="the policy closes it") for path in sorted(closed)]
+    if order.include_gh:
+        from oracle_mcp.features.github.including import add_github
+
+        add_github(project, settings, order.task, bundle)
+    brief = compose(order.task, Guidance([], [], None, None), bundle)
+    if brief.question != order.task:
+        brief.warnings.append("A secret in the task was hidden from the model.")
+    if order.include_memory is not False:
+        recalled = memories_for(
+            db, project, settings, order.task, scope="project", paths=(), dry_run=order.read_only
+        )
+        add_memories(brief, recalled)
+    return brief

@@ -1,0 +1,43 @@
+"""The detached process of one agent run: `python -m oracle_mcp.server.agent_worker ID`."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+
+from oracle_mcp.adapters import workers
+from oracle_mcp.server.worker import leave_process_tree
+
+
+def main(run_id: str) -> None:
+    leave_process_tree()
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    pid_file = workers.file_of(run_id, "pid")
+    pid_file.write_text(str(os.getpid()))
+
+    from oracle_mcp.core.project import find_project
+    from oracle_mcp.core.settings.layers import load_layers
+    from oracle_mcp.features.agent import hosting, runs
+    from oracle_mcp.store.database import open_database
+
+    try:
+        url, wal = os.environ.get("ORACLE_DATABASE_URL"), os.environ.get("ORACLE_SQLITE_WAL") != "0"
+        db = open_database(url, wal=wal)
+        with db.read() as session:
+            workspace = runs.workspace_of(session, run_id)
+        os.chdir(workspace)
+        if os.environ.get("ORACLE_WORKSPACE_ROOT"):
+            # It may have been given relative to another folder.
+            os.environ["ORACLE_WORKSPACE_ROOT"] = str(workspace)
+        project = find_project(workspace)
+        hosting.run_unattended(db, project, load_layers(project).settings, run_id, stop)
+    finally:
+        with suppress(FileNotFoundError):
+            if pid_file.read_text() == str(os.getpid()):
+                pid_file.unlink()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,166 @@
+import os
+import signal
+import threading
+from datetime import timedelta
+
+import pytest
+
+from oracle_mcp.core import clock
+from oracle_mcp.core.project import find_project
+from oracle_mcp.features.agent import control, runs
+from oracle_mcp.store.database import open_database
+from tests.agent.scripting import (
+    RISKY,
+    agent,
+    audited,
+    bash,
+    call,
+    last_said,
+    latest,
+    policy,
+    started,
+    statuses,
+    with_shell,
+    write,
+)
+from tests.support.drivers import eventually, oracle, oracle_json
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="the commands are for a POSIX shell")
+SLOW = "echo ran >> runs.txt; sleep 600"
+
+
+@pytest.fixture(autouse=True)
+def shell(box):
+    with_shell(box)
+
+
+def times_run(box):
+    runs = box.repo / "runs.txt"
+    return runs.read_text().count("ran") if runs.exists() else 0
+
+
+def test_a_risky_command_waits_and_then_runs_exactly_once(box, model, either_database):
+    model.script(bash(RISKY), bash(RISKY))
+    run = agent("Clean", code=3)
+    first = run["approval_id"]
+    assert (run["status"], times_run(box)) == ("waiting_approval", 0)
+    assert RISKY in oracle("approval", "show", first).out
+    assert agent("--resume", run["id"], code=3)["approval_id"] == first
+    oracle_json("approval", "approve", first)
+    second = agent("continue", "--resume", run["id"], code=3)["approval_id"]
+    assert (second != first, times_run(box)) == (True, 1)
+    oracle_json("approval", "reject", second, "--note", "Once is enough")
+    run = agent("--resume", run["id"])
+    assert (statuses(run), times_run(box)) == (["done", "rejected"], 1)
+    assert "Once is enough" in last_said(model.requests[-1])
+    assert [event.payload["approval"] for event in audited("agent.denied")] == [second]
+    assert oracle_json("audit", "verify")["valid"]
+
+
+def test_an_edits_approval_shows_its_diff_and_lapses_when_the_file_changes(box, model):
+    file = box.write("a.py", "x = 1\n")
+    model.script(call("read_file", path="a.py"), write("a.py", "x = 2\n"))
+    run = agent("Edit", "--approval-mode", "all-mutations", code=3)
+    assert "  | -x = 1\n  | +x = 2" in oracle("approval", "show", run["approval_id"]).out
+    oracle_json("approval", "approve", run["approval_id"])
+    file.write_text("x = 3\n")
+    assert statuses(agent("--resume", run["id"])) == ["done", "failed"]
+    assert file.read_text() == "x = 3\n"
+    assert oracle_json("approval", "show", run["approval_id"])["status"] == "cancelled"
+
+
+def test_an_expired_or_cancelled_approval_releases_nothing(box, model, monkeypatch):
+    model.script(bash(RISKY))
+    run = agent("Clean", code=3)
+    oracle_json("approval", "approve", run["approval_id"])
+    later = clock.now() + timedelta(hours=1)
+    monkeypatch.setattr(clock, "now", lambda: later)
+    again = agent("--resume", run["id"], code=3)["approval_id"]
+    assert again != run["approval_id"]
+    assert oracle_json("cancel", run["id"])["status"] == "cancelled"
+    assert (oracle("approval", "approve", again).code, times_run(box)) == (3, 0)
+
+
+def test_the_policys_reviewers_and_quorum_decide(box, model):
+    policy(box, approval={"reviewers": ["lead", "security"], "highRiskQuorum": 2})
+    model.script(bash(RISKY))
+    run = agent("Clean", code=3)
+    for reviewer, code in (("lead", 3), ("security", 0)):
+        oracle_json("approval", "approve", run["approval_id"], "--by", reviewer)
+        agent("--resume", run["id"], code=code)
+    assert times_run(box) == 1
+
+
+@pytest.mark.parametrize("marker", ["ORACLE_CHILD", "CLAUDECODE"])
+def test_a_model_can_only_tighten_the_mode(box, model, marker):
+    model.script(bash(RISKY), "Done.")
+    loose = agent("Clean", "--approval-mode", "off")
+    assert times_run(box) == 1
+    box.env[marker] = "1"
+    assert agent("Clean", "--approval-mode", "off", code=3)["error"]["code"] == "ORACLE_DENIED"
+    model.script(bash(RISKY), write("a.txt"))
+    assert agent("Again", "--resume", loose["id"], code=3)["status"] == "waiting_approval"
+    strict = agent("Write", "--approval-mode", "all-mutations", code=3)
+    assert (
+        agent("--resume", strict["id"], "--approval-mode", "risky", code=3)["error"]["code"]
+        == "ORACLE_DENIED"
+    )
+    assert (times_run(box), (box.repo / "a.txt").exists()) == (1, False)
+
+
+def test_once_approved_a_detached_run_goes_on_by_itself(box, model):
+    del box.env["ORACLE_WORKER"]
+    model.script(bash(RISKY), "Cleaned.")
+    run = agent("Clean", code=3)
+    assert "by itself" in run["error"]["suggestion"]
+    for words in (["undo", run["id"]], ["Something else", "--resume", run["id"]]):
+        assert agent(*words, code=1)["error"]["code"] == "ORACLE_AGENT_BUSY"
+    oracle_json("approval", "approve", run["approval_id"])
+    done = agent("continue", "--resume", run["id"])
+    assert (done["status"], done["finalText"], times_run(box)) == ("completed", "Cleaned.", 1)
+    assert len(model.requests) == 2
+    eventually(lambda: not box.worker_pids())
+
+
+def test_ctrl_c_leaves_a_run_that_asks_before_repeating_its_command(box, model):
+    model.script(bash(SLOW))
+    process = started("Wait")
+    eventually(lambda: times_run(box))
+    process.send_signal(signal.SIGINT)
+    assert f"--resume {latest()['id']}" in process.communicate()[1]
+    assert (process.returncode, latest()["status"]) == (130, "interrupted")
+    run = agent("--resume", latest()["id"], "--approval-mode", "off", code=3)
+    assert "outcome is unknown" in oracle("approval", "show", run["approval_id"]).out
+    oracle_json("approval", "reject", run["approval_id"])
+    assert (agent("--resume", run["id"])["status"], times_run(box)) == ("completed", 1)
+    assert "may or may not" in last_said(model.requests[-1])
+
+
+def test_cancel_stops_a_command_that_another_caller_is_running(box, model):
+    model.script(bash(SLOW))
+    ended = []
+    holder = threading.Thread(target=lambda: ended.append(oracle("agent", "Wait").code))
+    holder.start()
+    eventually(lambda: times_run(box))
+    with open_database().read() as session:
+        assert runs.counts(session, None) == {"running": 1}
+        run_id = runs.listed(session, None)[0][0].id
+    assert control.cancel(open_database(), find_project(), run_id, "operator")
+    holder.join()
+    assert (ended, latest()["status"]) == ([1], "cancelled")
+    assert statuses(oracle_json("agent", "show", run_id)) == ["unknown"]
+
+
+def test_a_person_at_a_terminal_revises_the_plan_and_answers_for_each_command(box, model):
+    from tests.frame.test_terminal import Screen
+
+    model.script("1. First idea", "1. Second idea", bash(RISKY), bash(f"{RISKY} again"), "Finished.")
+    screen = Screen("agent", "Clean", "--plan")
+    for count, answer in enumerate(("Be brief", "y", "y", "Not twice"), 1):
+        eventually(lambda count=count: screen.text().count("[y/N") == count)
+        screen.type(f"{answer}\n")
+    text = screen.finish()
+    assert all(shown in text for shown in ("First idea", "Second idea", RISKY, "Finished.", "completed"))
+    assert "Be brief" in last_said(model.requests[1])
+    assert "Not twice" in last_said(model.requests[-1])
+    assert (screen.process.returncode, times_run(box)) == (0, 1)
