@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from oracle_mcp.core.errors import BadInput
 
 _NAMES = (
-    r"lat|latitude|lng|lon|long(?! [a-z])|longitude|coords?|coordinates?|gps|geo|geohash|geojson|lat(?:lng|lon|long)"
-    r"|pluscode|utm|mgrs"
+    r"lat|latitude|lng|lon|long(?! [a-z])|longitude|coords?|coordinates?|gps|geo|geohash|geojson"
+    r"|lat(?:lng|lon|long)|pluscode|utm|mgrs"
 )
 _NAMED = re.compile(rf"(?<![a-z])(?:{_NAMES})(?![a-z])")
 _DEGREES = r"(?<![\d.])\d{1,3}[.,]\d+"

@@ -49,16 +49,16 @@ def report(box, ids):
         for run, due in zip(history, dues, strict=True):
             statuses[run["status"]] += run["times"]
             unexplained += run["status"] == "success" and (id, due) not in started
+    cuts = statistics.quantiles(
+        [(float(at) - datetime.fromisoformat(due).timestamp()) * 1000 for _, due, at, _ in starts], n=100
+    )
     doubled = started.total() - len(started)
-    delays = [(float(at) - datetime.fromisoformat(due).timestamp()) * 1000 for _, due, at, _ in starts]
     print(f"{statuses.total()} due: {dict(statuses)}")
     print(
         f"{len(starts)} started, by Runtime: {dict(Counter(home.rpartition('/')[2] for *_, home in starts))}"
     )
     print(f"{doubled} doubled, {unexplained} unaccounted for")
-    print(
-        f"delay: median {statistics.median(delays):.0f} ms, p99 {statistics.quantiles(delays, n=100)[98]:.0f} ms"
-    )
+    print(f"delay: median {cuts[49]:.0f} ms, p99 {cuts[98]:.0f} ms")
     return doubled + unexplained + statuses["running"]
 
 
