@@ -64,7 +64,8 @@ def _deliver(
             # Spread out, so that a restarted Runtime is not met by everyone at once.
             pause = max(pause * random.uniform(0.5, 1), error.retry_after)
             resumes = time.monotonic() + pause
-            patient = (tried < _TRIES or error.retry_after) and resumes < started + _PATIENCE_SECONDS
+            throttled = error.retry_after and not error.delivered
+            patient = (tried < _TRIES or throttled) and resumes < started + _PATIENCE_SECONDS
             if tried > 1:
                 ctx.observer.update([Activity("team", "reconnecting", f"{error.message} Trying again.")])
             if not (patient or resumes < (waits_until or -math.inf)) or ctx.observer.gone.wait(pause):

@@ -9,7 +9,6 @@ GROUP_SUMMARIES = {
     "companion channel": "Turn a kind of desktop notification on or off.",
     "config": "Show, change and trust settings.",
     "context": "Find and outline the files that a task needs.",
-    "control": "See the project and decide: in the terminal, in a browser, or as JSON.",
     "daemon": "The Runtime: tools over HTTP, events, schedules and the Remote Swarm.",
     "db": "Back up the database, restore it, or move it to PostgreSQL.",
     "docs": "The project's reference documents, which `ask --include-docs` draws on.",

@@ -34,6 +34,13 @@ def publish(tx: Session, space: str, event_id: int, type: str, payload: Mapping[
 def append(tx: Session, rows: Sequence[Json]) -> None:
     if rows:
         tx.connection().execute(_APPEND, rows)
+        appended(tx).extend(rows)
+
+
+def appended(tx: Session) -> list[Json]:
+    """The rows that this transaction has added."""
+    rows: list[Json] = tx.info.setdefault("feed rows", [])
+    return rows
 
 
 def record(tx: Session, space: str, type: str, actor: str, target: str, payload: Mapping[str, Any]) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import bindparam, func, insert, select, update
@@ -20,7 +21,10 @@ from oracle_mcp.store.tables.governance import ChainHead, EventRow
 FIRST_HASH = "0" * 64
 DENIED = "denied"
 """The type of a refusal's record."""
+REFUSALS = (DENIED, "agent.denied")
+"""With those that the coding agent met."""
 
+_LONGEST_NAME = 64
 _compact = json.JSONEncoder(separators=(",", ":"), default=repr).encode
 _READ_HEAD = select(ChainHead.id, ChainHead.hash)
 _TOPICS = select(EventRow.space, EventRow.type, EventRow.payload).where(EventRow.id > bindparam("cursor"))
@@ -151,12 +155,18 @@ def event_of(row: EventRow) -> Event:
 
 def _without_secrets(value: Any, redactor: Redactor) -> Any:
     if isinstance(value, str):
-        return redactor.redact(value).text
+        return _redacted_name(value, redactor) if len(value) <= _LONGEST_NAME else redactor.redact(value).text
     if isinstance(value, Mapping):
         return {key: _without_secrets(item, redactor) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_without_secrets(item, redactor) for item in value]
     return value
+
+
+@lru_cache(maxsize=2048)
+def _redacted_name(text: str, redactor: Redactor) -> str:
+    """The same few agents and states are in most events."""
+    return redactor.redact(text).text
 
 
 def printable(text: str) -> str:

@@ -56,7 +56,8 @@ class Feed:
         self._news: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
     def publish(self, frames: Sequence[Frame]) -> None:
-        if not frames:
+        # A reading may end after the writer of its frames has published them.
+        if not (frames := [frame for frame in frames if frame.id > (self.head or 0)]):
             return
         self.head = frames[-1].id
         self._recent += frames

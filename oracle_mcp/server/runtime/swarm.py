@@ -8,14 +8,19 @@ from starlette.responses import Response
 from oracle_mcp.core.caller import Membership
 from oracle_mcp.core.errors import BadInput, OracleError, TooLarge, did_you_mean
 from oracle_mcp.features.coordination import feed
-from oracle_mcp.features.coordination.messages.posting import Letter
+from oracle_mcp.features.coordination.messages.posting import Letter, Limits
 from oracle_mcp.features.team import original, presence
+from oracle_mcp.server.runtime import tool_routes
 from oracle_mcp.server.runtime.swarm_bursts import sender_of
 from oracle_mcp.server.runtime.web import Audience, Endpoint, Visit, reply
-from oracle_mcp.toolkit.arguments import check_text
-from oracle_mcp.toolkit.members import FORWARDED
+from oracle_mcp.toolkit.arguments import check_text, validate
+from oracle_mcp.toolkit.catalogue import entry_named
+from oracle_mcp.toolkit.members import FORWARDED, told
+from oracle_mcp.tools import team
 
 _MESSAGE_FIELDS = ("to", "body", "subject", "replyTo", "taskId")
+# The original's, which its clients count on.
+_LIMITS = Limits(body=100_000, subject=300)
 _MOST_LISTED = 1_000
 _YES = ("true", "1")
 # These clients show whole texts, as a terminal does.
@@ -63,9 +68,25 @@ async def send(visit: Visit) -> Response:
     if not (to and body and not body.isspace()):
         raise BadInput("A message needs `to` and `body`.", "Give an agent's name, or *, and some text.")
     key = visit.headers.get("idempotency-key")
-    letter = Letter(presence.member_of(membership), to, body, subject, reply_to, task_id or None, key)
+    letter = Letter(
+        presence.member_of(membership), to, body, subject, reply_to, task_id or None, key, limits=_LIMITS
+    )
     message = await sender_of(visit.runtime).send(membership, letter)
-    return reply({"message": feed.message_json(membership.project, message)}, 201)
+    warned = {"warnings": message.warnings} if message.warnings else {}
+    return reply({"message": feed.message_json(membership.project, message), **warned}, 201)
+
+
+async def send_by_tool(visit: Visit) -> Response:
+    """`oracle_team_send`, the one call that members make in numbers, shares the group commit."""
+    if (membership := visit.caller.membership) is None:
+        visit.scope["path_params"] = {"name": team.send.name}
+        return await tool_routes.call_tool(visit)
+    args = validate(team.send.arguments, entry_named(team.send.name), await visit.arguments(), visit.caller)
+    letter = Letter(presence.member_of(membership), **dict(args))
+    try:
+        return reply(await sender_of(visit.runtime).send(membership, letter))
+    except OracleError as error:
+        raise told(error) from None
 
 
 async def inbox(visit: Visit) -> Response:
@@ -148,6 +169,7 @@ ENDPOINTS = [
         Endpoint(method, f"/v1/swarm/{path}", Audience.MEMBER, handle, explain)
         for method, path, handle in _FOR_MEMBERS
     ),
+    Endpoint("POST", f"/v1/tools/{team.send.name}", Audience.ANY, send_by_tool),
     Endpoint("POST", "/v1/swarm/tokens", Audience.OPERATOR, issue_token, explain),
     Endpoint("DELETE", "/v1/swarm/tokens/{id}", Audience.OPERATOR, revoke_token, explain),
 ]

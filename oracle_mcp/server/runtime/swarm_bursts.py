@@ -7,15 +7,15 @@ from weakref import WeakKeyDictionary, proxy
 
 from oracle_mcp.core.caller import Membership
 from oracle_mcp.core.errors import OracleError
-from oracle_mcp.features.coordination.messages.posting import Letter, Limits
+from oracle_mcp.features.coordination.messages.posting import Letter
 from oracle_mcp.features.coordination.messages.records import Message
-from oracle_mcp.features.team import bursts
+from oracle_mcp.features.team import bursts, replay
+from oracle_mcp.server.runtime.feeds import Frame
+from oracle_mcp.server.runtime.protocols import encode
 
 if TYPE_CHECKING:
     from oracle_mcp.server.runtime.runtime import Runtime
 
-# The original's, which its clients count on.
-_LIMITS = Limits(body=100_000, subject=300)
 # Other writers get the lock between bursts.
 _LARGEST_BURST = 200
 
@@ -27,6 +27,7 @@ class Sender:
         self._runtime: Runtime = proxy(runtime)
         self._waiting: list[tuple[Membership, Letter, asyncio.Future[Message | OracleError]]] = []
         self._committing: asyncio.Task[None] | None = None
+        self._recipients: set[tuple[str, str]] = set()
 
     async def send(self, membership: Membership, letter: Letter) -> Message:
         answer: asyncio.Future[Message | OracleError] = asyncio.get_running_loop().create_future()
@@ -45,7 +46,10 @@ class Sender:
         letters = [(membership, letter) for membership, letter, _ in burst]
         answers = [answer for _, _, answer in burst]
         try:
-            outcomes = await self._runtime.write(partial(bursts.send, self._runtime.db, letters, _LIMITS))
+            outcomes, frames = await self._runtime.write(
+                partial(bursts.send, self._runtime.db, letters, self._recipients)
+            )
+            self._hand_to_sockets(frames)
             for answer, outcome in zip(answers, outcomes, strict=True):
                 if not answer.done():
                     answer.set_result(outcome)
@@ -55,6 +59,12 @@ class Sender:
                     answer.set_exception(failure)
         finally:
             self._commit_next()
+
+    def _hand_to_sockets(self, frames: list[replay.Frame]) -> None:
+        """When no event can lie between these and the hub's last, it need not read them back."""
+        feed = self._runtime.hub.team
+        if frames and feed.head == frames[0].id - 1:
+            feed.publish([Frame(frame.id, frame.project, encode(frame.text)) for frame in frames])
 
 
 def sender_of(runtime: "Runtime") -> Sender:

@@ -51,6 +51,7 @@ class Letter:
     request_key: str | None = None
     id: str | None = None
     thread: str | None = None
+    limits: Limits = _USUAL_LIMITS
 
 
 def post(
@@ -87,9 +88,7 @@ def send(
     return message
 
 
-def send_all(
-    tx: Session, letters: Sequence[Letter], limits: Limits = _USUAL_LIMITS
-) -> list[Message | BadInput]:
+def send_all(tx: Session, letters: Sequence[Letter]) -> list[Message | BadInput]:
     """For each letter, its message or why it was refused. The senders must have been registered."""
     outcomes: dict[int, Message | BadInput] = {}
     fresh: dict[int, Letter] = {}
@@ -101,7 +100,7 @@ def send_all(
 
     for index, letter in enumerate(letters):
         try:
-            _check(tx, letter, limits)
+            _check(tx, letter)
             if letter.request_key:
                 # A retry may have caught up with its first try.
                 if (letter.sender, letter.request_key) in keys:
@@ -132,9 +131,9 @@ def reply(
     return send(tx, Member(space, name), to, body, reply_to=reply_to, request_key=request_key)
 
 
-def _check(tx: Session, letter: Letter, limits: Limits) -> None:
+def _check(tx: Session, letter: Letter) -> None:
     """It also completes the letter, and writes nothing."""
-    for name, longest in zip(limits._fields, limits, strict=True):
+    for name, longest in zip(Limits._fields, letter.limits, strict=True):
         if (length := len(getattr(letter, name) or "")) > longest:
             raise TooLarge(
                 f"The {name.replace('_', ' ')} has {length:,} characters; the limit is {longest:,}.",

@@ -1,0 +1,116 @@
+"""The feed: replay, pruning, and messages that are stored together."""
+
+import json
+import os
+from datetime import timedelta
+
+from oracle_mcp.core import clock
+from oracle_mcp.features.coordination.messages.posting import Letter
+from oracle_mcp.features.team import bursts, presence, replay, tokens
+from oracle_mcp.store.database import open_database
+from tests.support.drivers import oracle_json
+from tests.team.support import Local, audited, bodies
+
+
+def database():
+    return open_database(os.environ.get("ORACLE_DATABASE_URL"))
+
+
+def letter(agent, body, to="reader", **details):
+    membership = tokens.authenticate(database(), agent.token)
+    return membership, Letter(presence.member_of(membership), to, body, **details)
+
+
+def send_many(agent, texts):
+    membership, first = letter(agent, "")
+    bursts.send(database(), [(membership, Letter(first.sender, "reader", text)) for text in texts], set())
+
+
+def test_a_watcher_far_behind_gets_its_own_projects_events_once_and_in_order(either_database, join):
+    reader, sender, stranger = join("reader"), join("sender"), join("sender", "other")
+    texts = [str(number) for number in range(1_200)]
+    for start in range(0, len(texts), 400):
+        send_many(stranger, ["not yours"] * 100)
+        Local("sender")("send", to="reader", body="local")
+        send_many(sender, texts[start : start + 400])
+    events = reader.events()
+    assert bodies(events) == texts
+    assert [event["id"] for event in events] == sorted({event["id"] for event in events})
+    newest = audited("message.sent")[0]
+    assert (newest["id"], newest["target"]) in [
+        (event["id"], event["payload"].get("message", {}).get("id")) for event in events
+    ]
+    assert reader("watch", cursor="now", timeout=0, once=True)["items"] == []
+
+
+def test_a_batch_fits_a_client_and_says_how_to_get_the_rest(join):
+    reader = join("reader")
+    start = str(reader("status")["last_event_id"])
+    send_many(reader, ["x" * 20_000, *["y" * 500] * 30])
+    first = reader("watch", "mcp", cursor=start)
+    assert "max_chars 0" in first["items"][0]["truncated"]
+    second = reader("watch", "mcp", cursor=first["cursor"])
+    assert set(bodies(second["items"])) == {"y" * 500}
+    assert max(len(json.dumps(batch)) for batch in (first, second)) < 8_000
+    assert bodies(reader("watch", "mcp", cursor=start, limit=1, max_chars=0)["items"]) == ["x" * 20_000]
+
+
+def test_a_watcher_is_told_what_was_pruned_and_the_audit_chain_stays(either_database, join, monkeypatch):
+    reader, quiet = join("reader"), join("reader", "quiet")
+    send_many(reader, "abcde")
+    ids = [event["id"] for event in reader.events()]
+    assert replay.prune(database()) == 0
+    monkeypatch.setattr(replay, "KEPT_PER_PROJECT", 2)
+    monkeypatch.setattr(replay, "_PRUNED_AT_ONCE", 2)
+    assert replay.prune(database()) == len(ids) - 2
+
+    late = reader("watch", cursor=str(ids[-4]), once=True)
+    assert bodies(late["items"]) == ["d", "e"]
+    assert f"up to {ids[-3]}, have been pruned" in late["warnings"][0]
+    assert "warnings" not in reader("watch", cursor=str(ids[-3]), once=True)
+    assert "warnings" not in quiet("watch", once=True)
+
+    monkeypatch.setattr(replay, "now", lambda: clock.now() + timedelta(days=31))
+    replay.prune(database())
+    emptied = reader("watch", once=True)
+    assert (emptied["items"], emptied["cursor"], len(emptied["warnings"])) == ([], str(ids[-1]), 1)
+    assert reader("inbox")["total"] == len(audited("message.sent")) == 5
+    assert oracle_json("audit", "verify")["valid"]
+
+
+def test_a_cursor_past_the_end_is_not_waited_on(join):
+    reader = join("reader")
+    batch = reader("watch", cursor="999999", once=True)
+    assert "restored or replaced" in batch["warnings"][0]
+    send_many(reader, ["next"])
+    assert bodies(reader.events(batch["cursor"])) == ["next"]
+    assert reader.refused("watch", cursor="-1").exit_code == 2
+
+
+def test_one_bad_letter_does_not_spoil_its_burst(either_database, join):
+    reader, sender, revoked = join("reader"), join("sender"), join("revoked")
+    burst = [
+        letter(sender, "one", request_key="k"),
+        letter(revoked, "late"),
+        letter(sender, "nameless", to="no one"),
+        letter(sender, "one", request_key="k"),
+        letter(sender, "changed", request_key="k"),
+        letter(sender, "orphan", reply_to="msg-1"),
+        letter(sender, "two", to="*"),
+    ]
+    oracle_json("team", "token-revoke", revoked.token_id)
+    outcomes = bursts.send(database(), burst, set()).outcomes
+    assert [getattr(outcome, "exit_code", 0) for outcome in outcomes] == [0, 3, 2, 0, 2, 2, 0]
+    assert outcomes[0].id == outcomes[3].id
+    assert [item["body"] for item in reader("inbox")["items"]] == bodies(reader.events()) == ["one", "two"]
+    assert oracle_json("audit", "verify")["valid"]
+
+
+def test_a_return_is_announced_and_a_mere_call_is_not(join, monkeypatch):
+    agent = join("lead", role="lead")
+    for _ in range(2):
+        assert agent.http("POST", "/v1/swarm/heartbeat").json()["agent"]["role"] == "lead"
+    monkeypatch.setattr(presence, "now", lambda: clock.now() + timedelta(minutes=2))
+    agent.http("POST", "/v1/swarm/heartbeat")
+    types = [event["type"] for event in agent.events()]
+    assert types == ["swarm.token.created", "swarm.agent.connected", "swarm.agent.heartbeat"]
