@@ -15,6 +15,11 @@ from oracle_mcp.toolkit.repeating import Batch
 
 
 def invoke(entry: Entry, arguments: dict[str, Any], as_json: bool) -> int:
+    if entry["command"] == "control" and not as_json:
+        from oracle_cli import control
+
+        if control.is_live(arguments):
+            return control.run_live(arguments)
     add_piped_text(entry, arguments)
     if not as_json:
         add_answers(entry, arguments)

@@ -1,0 +1,225 @@
+"""The terminal's views. Each lays out one read tool's result as rows, and names the tool that opens a row."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from oracle_mcp.core.clock import now
+from oracle_mcp.core.phrases import counted, dollars, preview
+from oracle_mcp.core.records import Record, omitted_when_empty
+
+ViewName = Literal[
+    "overview",
+    "approvals",
+    "tasks",
+    "agents",
+    "mail",
+    "consults",
+    "runs",
+    "memory",
+    "schedules",
+    "audit",
+    "spend",
+]
+Json = dict[str, Any]
+_LONGEST_CELL = 160
+_BAR = 24
+
+
+class Row(Record):
+    id: str
+    cells: list[str]
+    decidable: bool = Field(False, description="Whether `approval approve` and `reject` take its id.")
+    opens: tuple[str, Json] | None = Field(None, exclude=True)
+
+
+class Panel(Record):
+    name: ViewName
+    summary: str = Field(description="Its totals, or what to do while it is empty.")
+    columns: list[str]
+    rows: list[Row]
+    more: str | None = omitted_when_empty("How to see the rows that are left out.")
+
+
+def row(id: object, *cells: object, opens: tuple[str, Json] | None = None, decidable: bool = False) -> Row:
+    texts = [preview(str(cell), _LONGEST_CELL) for cell in cells]
+    return Row(id=str(id), cells=texts, opens=opens, decidable=decidable)
+
+
+def since(moment: str | None) -> str:
+    """How long ago, or how soon."""
+    if moment is None:
+        return "-"
+    minutes = (now() - datetime.fromisoformat(moment)).total_seconds() / 60
+    for unit, size in (("d", 1440), ("h", 60), ("m", 1)):
+        if count := int(abs(minutes) // size):
+            return f"{count}{unit} ago" if minutes > 0 else f"in {count}{unit}"
+    return "now"
+
+
+def _approval(item: Json) -> Row:
+    cells = (item["risk"], item["approvals"], item["requested_by"], item["title"])
+    return row(item["id"], *cells, opens=("oracle_approval_show", {"id": item["id"]}), decidable=True)
+
+
+def _task(item: Json) -> Row:
+    return row(
+        item["id"],
+        "stale" if item["stale"] else item["status"].replace("_", " "),
+        f"{item['checked']}/{item['checklist_total']}" if item["checklist_total"] else "-",
+        item["assignee"] or "(anyone)",
+        item["title"],
+        opens=("oracle_task_get", {"id": item["id"]}),
+        decidable=item["status"] == "review",
+    )
+
+
+def _agent(item: Json) -> Row:
+    cells = (item["status"], since(item["last_seen_at"]), item["unread"], item["name"])
+    return row(item["name"], *cells, opens=("oracle_msg_search", {"to": item["name"], "limit": 10}))
+
+
+def _message(item: Json) -> Row:
+    cells = (since(item["created_at"]), item["from"], item["to"], item.get("subject") or item["body"])
+    return row(item["id"], *cells, opens=("oracle_msg_show", {"id": item["id"]}))
+
+
+def _consultation(item: Json) -> Row:
+    models = item["models"][0] if len(item["models"]) == 1 else counted(len(item["models"]), "model")
+    cells = (item["status"].replace("_", " "), since(item["created_at"]), models, item["question"])
+    return row(item["id"], *cells, opens=("oracle_session", {"id": item["id"]}))
+
+
+def _run(item: Json) -> Row:
+    cells = (item["status"].replace("_", " "), since(item["updated_at"]), item["step_count"], item["task"])
+    return row(item["id"], *cells, opens=("oracle_agent_show", {"id": item["id"]}))
+
+
+def _memory(item: Json) -> Row:
+    cells = (item.get("freshness", "-"), item["type"], since(item["created_at"]), item["content"])
+    return row(item["id"], *cells, opens=("oracle_memory_get", {"id": item["id"]}))
+
+
+def _schedule(item: Json) -> Row:
+    last = item["last_run"]["status"].replace("_", " ") if item["last_run"] else "-"
+    cells = (item["status"], since(item["next_run_at"]), last, item["cron"], item["name"])
+    opens = "oracle_schedule_runs" if item["last_run"] else "oracle_schedule_show"
+    return row(item["id"], *cells, opens=(opens, {"id": item["id"]}))
+
+
+def _event(item: Json) -> Row:
+    what = " ".join(filter(None, [item["target"], item["payload"].get("reason")]))
+    return row(item["id"], item["type"], since(item["time"]), item["actor"], what)
+
+
+def _days(result: Json) -> Iterable[Row]:
+    def total(day: Json, name: str) -> Any:
+        return sum(share[name] for share in day["models"].values())
+
+    days = [day for day in reversed(result["items"]) if day["models"]]
+    most = max((total(day, "tokens") for day in days), default=0) or 1
+    for day in days:
+        calls, tokens, unpriced = (total(day, name) for name in ("calls", "tokens", "unpriced_calls"))
+        cost = (
+            "unknown" if unpriced == calls else dollars(total(day, "cost_usd")) + " or more" * bool(unpriced)
+        )
+        bar = "█" * max(1, round(_BAR * tokens / most))
+        yield row(day["date"], day["date"], calls, cost, f"{bar} {tokens:,}")
+
+
+def task_totals(board: Json) -> str:
+    counts = board["counts"].items()
+    return ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in counts if count)
+
+
+def _each(lay_out: Callable[[Json], Row]) -> Callable[[Json], Iterable[Row]]:
+    return lambda result: map(lay_out, result["items"])
+
+
+def _count(noun: str) -> Callable[[Json], str]:
+    return lambda result: counted(result["total"], noun)
+
+
+@dataclass(frozen=True)
+class View:
+    command: str
+    columns: str
+    rows: Callable[[Json], Iterable[Row]]
+    summary: Callable[[Json], str]
+    empty: str
+    arguments: Json = field(default_factory=dict)
+
+
+VIEWS: dict[ViewName, View] = {
+    "approvals": View(
+        "approval list",
+        "Risk Votes From Title",
+        _each(_approval),
+        lambda result: f"{result['total']:,} waiting for a decision",
+        "Nothing waits for you. Gated commands and submitted tasks appear here.",
+        {"status": "pending"},
+    ),
+    "tasks": View(
+        "task board",
+        "Status Checked Assignee Title",
+        _each(_task),
+        task_totals,
+        "No open task. Agents make them with oracle_task_create.",
+    ),
+    "agents": View(
+        "msg agents",
+        "Status Seen Unread Name",
+        _each(_agent),
+        _count("agent"),
+        "No agent yet. One appears when it first uses its name.",
+    ),
+    "mail": View(
+        "msg search",
+        "Sent From To Message",
+        _each(_message),
+        _count("message"),
+        "No mail yet. Try: oracle msg send -f lead -t builder -b hello",
+    ),
+    "consults": View(
+        "session",
+        "Status Asked Model Question",
+        _each(_consultation),
+        _count("consultation"),
+        'No consultation yet. Try: oracle ask "QUESTION" -f PATH',
+    ),
+    "runs": View(
+        "agent-checkpoints",
+        "Status Updated Steps Task",
+        _each(_run),
+        _count("agent run"),
+        'No agent run yet. Try: oracle agent "TASK" --plan',
+    ),
+    "memory": View(
+        "memory list",
+        "Code Type Saved Memory",
+        _each(_memory),
+        lambda result: f"{result['total']:,} remembered",
+        'Nothing is remembered. Try: oracle memory remember "FACT" --anchor PATH',
+    ),
+    "schedules": View(
+        "schedule list",
+        "Status Next Last Cron Name",
+        _each(_schedule),
+        _count("schedule"),
+        'No schedule. Try: oracle schedule add NAME "0 2 * * *" "COMMAND"',
+    ),
+    "audit": View(
+        "audit show", "What When Who Target", _each(_event), _count("record"), "Nothing is recorded."
+    ),
+    "spend": View(
+        "usage daily",
+        "Day Calls Cost Tokens",
+        _days,
+        lambda result: f"The last {counted(result['total'], 'day')}",
+        "No model was called in the last 30 days.",
+        {"project": True, "limit": 366},
+    ),
+}

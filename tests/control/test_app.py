@@ -1,0 +1,99 @@
+"""The Textual app, driven by its pilot."""
+
+import anyio
+import pytest
+from textual.widgets import Static
+
+from oracle_cli.control.app import ControlCenter, Rows
+from oracle_cli.control.desk import VIEW_NAMES, Desk
+from oracle_cli.control.dialog import Confirm
+from tests.support.drivers import oracle_json
+
+pytestmark = pytest.mark.anyio
+
+
+def started(**arguments):
+    return ControlCenter(Desk(arguments)).run_test(size=(80, 24))
+
+
+async def until(condition):
+    with anyio.fail_after(100):
+        while not condition():
+            await anyio.sleep(0.02)
+
+
+async def decide(pilot, key, *answer):
+    await pilot.press(key)
+    await until(lambda: isinstance(pilot.app.screen, Confirm) and pilot.app.focused)
+    await pilot.press(*answer)
+
+
+def notices(pilot):
+    return " ".join(notice.message for notice in pilot.app._notifications)
+
+
+async def test_keys_reject_and_approve_as_the_actor(waiting):
+    task, request = waiting
+    async with started(view="approvals", actor="lead") as pilot:
+        rows = pilot.app.query_one(Rows)
+        await decide(pilot, "a", "escape")
+        await decide(pilot, "r", *"quit", "enter")
+        await until(lambda: rows.chosen.id == request)
+        await decide(pilot, "a", "enter")
+        await until(lambda: rows.chosen is None)
+    returned, vote = oracle_json("task", "get", task), oracle_json("approval", "show", request)["votes"][0]
+    assert (returned["status"], returned["notes"][-1]["agent"]) == ("in_progress", "lead")
+    assert "quit" in returned["notes"][-1]["text"]
+    assert (vote["reviewer"], vote["decision"]) == ("lead", "approve")
+
+
+async def test_the_cursor_stays_on_its_record_when_another_arrives(waiting):
+    async with started(view="approvals") as pilot:
+        rows = pilot.app.query_one(Rows)
+        await pilot.press("down")
+        oracle_json("approval", "request", "--title", "Newer", "--requested-by", "builder")
+        await until(lambda: rows.row_count == 3)
+        assert (rows.chosen.id, rows.cursor_row) == (waiting[1], 2)
+
+
+async def test_a_task_that_changed_while_it_was_shown_is_not_approved(waiting):
+    task = waiting[0]
+    async with started(view="tasks") as pilot:
+        await decide(pilot, "a")
+        oracle_json("task", "close", task, "-a", "lead", "--reject", "--note", "no")
+        oracle_json("task", "submit", task, "-a", "builder", "--summary", "Something else")
+        await pilot.press("enter")
+        await until(lambda: notices(pilot))
+    assert oracle_json("task", "get", task)["status"] == "review"
+
+
+async def test_a_refusal_is_shown_and_the_app_goes_on(waiting):
+    async with started(view="approvals", actor="stranger") as pilot:
+        await pilot.press("j")
+        await decide(pilot, "a", "enter")
+        await until(lambda: "stranger" in notices(pilot))
+        assert pilot.app.is_running
+    assert oracle_json("approval", "show", waiting[1])["status"] == "pending"
+
+
+async def test_every_view_opens_and_text_stays_text(waiting):
+    async with started(view="approvals") as pilot:
+        rows = pilot.app.query_one(Rows)
+        await pilot.press("j", "t")
+        await until(lambda: pilot.app._shown[0] == waiting[1])
+        await pilot.pause()
+        drawn = pilot.app.export_screenshot()
+        assert ("[bold]x[/bold]" in drawn, "\\x1b]0;owned" in drawn, "\x1b" in drawn) == (True, True, False)
+        for name in (*VIEW_NAMES[2:], VIEW_NAMES[0]):
+            await pilot.press("right")
+            await until(lambda name=name: rows.panel.name == name)
+
+
+async def test_it_says_when_it_is_not_live_and_recovers(box, waiting):
+    async with started(view="approvals") as pilot:
+        trouble = pilot.app.query_one("#trouble", Static)
+        broken = box.write(".oracle/config.json", "{")
+        await until(lambda: "Not live" in str(trouble.content))
+        assert pilot.app.query_one(Rows).row_count == 2
+        broken.unlink()
+        await until(lambda: not trouble.display)
