@@ -156,8 +156,9 @@ def _launch(caller: Caller, folder: Path, settings: RuntimeSettings) -> list[str
     environment = {name: value for name, value in os.environ.items() if name not in AGENT_VARIABLES}
     with runtime_state.file_of("stderr").open("wb") as errors:
         process = workers.detach(
-            ["oracle_mcp.server.runtime", settings.model_dump_json(), caller.role],
-            folder,
+            ["oracle_mcp.server.runtime", str(folder), settings.model_dump_json(), caller.role],
+            # The current folder, where any relative path in the environment starts.
+            None,
             environment,
             subprocess.PIPE,
             errors,

@@ -66,7 +66,7 @@ def spawn(name: str, environment: Mapping[str, str], module: str = "oracle_mcp.s
 
 def detach(
     arguments: Sequence[str],
-    cwd: Path,
+    cwd: Path | None,
     environment: Mapping[str, str],
     stdout: IO[Any] | int,
     stderr: IO[Any],

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 
-def main(settings: str, started_by: str) -> None:
+def main(folder: str, settings: str, started_by: str) -> None:
     # The child is nobody's descendant, so a client that ends its server's process tree does not reach it.
     if sys.platform != "win32" and os.fork():
         os._exit(0)
@@ -20,7 +20,7 @@ def main(settings: str, started_by: str) -> None:
 
     try:
         serve(
-            Path.cwd(),
+            Path(folder),
             RuntimeSettings.model_validate_json(settings),
             started_by=started_by,
             on_ready=lambda notices: _report({"notices": notices}),
