@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+from oracle_mcp.core.credentials import Fingerprint, stored_fingerprints
 from oracle_mcp.core.secret_keys import Span, private_keys, tokens
 from oracle_mcp.core.secret_values import MARK, assignments, set_apart, url_passwords
 
@@ -37,6 +38,7 @@ class Redactor:
     _known: tuple[tuple[str, str], ...] = field(
         default_factory=lambda: tuple(_environment_secrets()), repr=False
     )
+    _stored: tuple[tuple[str, Fingerprint], ...] = field(default_factory=stored_fingerprints, repr=False)
 
     def redact(self, text: str, path: str = "") -> Redacted:
         is_config = path.lower().endswith(_CONFIG_ENDINGS)
@@ -64,6 +66,7 @@ class Redactor:
             *private_keys(data),
             *tokens(data),
             *_known_values(text, self._known),
+            *((*at, f"stored {name} login") for name, mark in self._stored for at in mark.places_in(text)),
             *url_passwords(data),
             *assignments(data, is_config),
             *set_apart(data),
@@ -106,7 +109,10 @@ _SECRET_ENDINGS = (
     *(".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".keytab"),
     *(".tfstate", ".tfstate.backup"),
 )
-_SECRET_PATHS = ("/.aws/credentials", "/.docker/config.json", "/.kube/config", "/.codex/auth.json")
+_SECRET_PATHS = (
+    *("/.aws/credentials", "/.docker/config.json", "/.kube/config", "/.codex/auth.json"),
+    "/.oracle/auth/anthropic.json",
+)
 _SSH_KEYS = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
 _TEMPLATES = (".example", ".sample", ".template", ".dist")
 

@@ -207,6 +207,10 @@ class Diff(Sliced):
     untrusted: str = UNTRUSTED
 
 
+def _show_diff(result: Diff) -> Rendered:
+    return Rendered(result.diff, notes=result.rest_note)
+
+
 def _within(files: list[ChangedFile], paths: list[str]) -> list[ChangedFile]:
     wanted = set()
     for path in paths:
@@ -224,7 +228,7 @@ def _within(files: list[ChangedFile], paths: list[str]) -> list[ChangedFile]:
     access=Access.ANYONE,
     open_world=True,
     examples=["oracle github pr diff 42 --repo owner/repo", "oracle github pr diff 42 -f src"],
-    render=lambda result: Rendered(result.diff, notes=result.rest_note),
+    render=_show_diff,
 )
 def get_diff(ctx: Context, args: GetDiff) -> Diff:
     """Read a GitHub pull request's changes as a unified diff, with secrets blanked."""

@@ -2,10 +2,13 @@
 
 import contextlib
 import json
+import socket
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
+
+import pytest
 
 HANG = object()
 """A reply that never comes."""
@@ -116,3 +119,27 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(piece)
 
     do_GET = do_POST = do_CONNECT = _serve
+
+
+def keep_to_loopback(monkeypatch):
+    """Whatever goes wrong in the code under test, no other name is looked up and no other host reached."""
+    look_up = socket.getaddrinfo
+
+    def only_loopback(host, *args, **options):
+        assert host in ("127.0.0.1", b"127.0.0.1"), f"A test must not reach {host}."
+        return look_up(host, *args, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
+
+
+def faults(error_body):
+    """The ways in which any service can fail, each with the code that it must get."""
+    return [
+        pytest.param(Reply(error_body, 401), "ORACLE_PROVIDER_AUTH", id="401"),
+        pytest.param(Reply(error_body, 429, {"Retry-After": "7"}), "ORACLE_PROVIDER_RATE_LIMITED", id="429"),
+        pytest.param(Reply("<html>Bad gateway</html>", 502), "ORACLE_PROVIDER_FAILED", id="5xx"),
+        pytest.param(HANG, "ORACLE_PROVIDER_TIMEOUT", id="time-out"),
+        pytest.param(Reply(b""), "ORACLE_EMPTY_RESPONSE", id="empty"),
+        pytest.param(Reply(b'{"data": ['), "ORACLE_RESPONSE_MALFORMED", id="malformed"),
+        pytest.param(Reply({"unexpected": 1}), "ORACLE_RESPONSE_MALFORMED", id="wrong-shape"),
+    ]

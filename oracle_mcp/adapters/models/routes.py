@@ -23,9 +23,11 @@ __all__ = [
     "Choice",
     "choose",
     "cost_of",
+    "keyed_providers",
     "load",
     "provider_environment",
     "resolve",
+    "source_named",
     "survey",
 ]
 
@@ -141,6 +143,7 @@ def choose(settings: Settings, calling_client: str | None) -> Choice:
     raise Unavailable(
         "No model is available.",
         "Set a key: OPENAI_API_KEY, ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY.\n"
+        "Or store one: `oracle login --provider NAME`.\n"
         "Or sign in to `claude`, `codex` or `gemini`, or start Ollama.\n"
         "Or get a small embedded model: run `pip install '.[local]'` in Oracle's checkout.",
     )
@@ -220,7 +223,11 @@ def _is_foreign(model: str | None, backend: str | None) -> bool:
     return not (own in (*_GATEWAYS, _LAST_RESORT) and isinstance(_BY_NAME[head], Provider) and "/" in model)
 
 
-def _source(name: str) -> Source:
+def keyed_providers() -> list[str]:
+    return [source.name for source in _SOURCES if isinstance(source, Provider)]
+
+
+def source_named(name: str) -> Source:
     if name in _BY_NAME:
         return _BY_NAME[name]
     providers = prices.known_providers()
@@ -235,7 +242,7 @@ def _source(name: str) -> Source:
 
 def _under(backend: str, model: str | None) -> tuple[Source, str | None]:
     name, own_model = _split(backend)
-    source = _source(name)
+    source = source_named(name)
     if model is None:
         return source, own_model
     if _is_foreign(model, backend):
@@ -255,9 +262,9 @@ def _by_model(model: str, settings: Settings) -> tuple[Source, str | None]:
     if own and own.api_base and head not in prices.known_providers():
         return _BY_NAME["opencode"], model
     if rest:
-        return _source(head), rest
+        return source_named(head), rest
     if provider := _maker_of(model):
-        return _source(provider), model
+        return source_named(provider), model
     raise BadInput(
         f"Oracle cannot tell who serves the model {model}.",
         f"{did_you_mean(model, _BY_NAME)}Put the provider first, as in openai/{model} or ollama/{model}.",

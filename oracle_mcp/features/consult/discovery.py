@@ -39,14 +39,14 @@ class Refined:
     warnings: list[str]
 
 
-class _Quietly(Observer):
-    """Passes on that the model is at work, but not its list, which is no answer to the user's question."""
+class Quietly(Observer):
+    """Passes on that the model is at work, but not its text, which is no answer to the user's question."""
 
-    def __init__(self, inner: Observer) -> None:
-        self.gone, self._inner = inner.gone, inner
+    def __init__(self, inner: Observer, doing: str = "choosing files") -> None:
+        self.gone, self._inner, self._doing = inner.gone, inner, doing
 
     def update(self, activities: Sequence[Activity]) -> None:
-        self._inner.update([Activity(item.label, item.status, "choosing files") for item in activities])
+        self._inner.update([Activity(item.label, item.status, self._doing) for item in activities])
 
 
 def refine(
@@ -67,7 +67,7 @@ def refine(
         consultation_id = submit(db, project, settings, caller, plan)
         try:
             seconds = _MCP_SECONDS if caller.interface == "mcp" else None
-            wait(db, settings, consultation_id, _Quietly(observer), seconds, just_started=True)
+            wait(db, settings, consultation_id, Quietly(observer), seconds, just_started=True)
         finally:
             too_slow = control.cancel(db, consultation_id)
         with db.read() as session:

@@ -57,7 +57,7 @@ def unified(file: ChangedFile, patch: Patch) -> str:
 
 def numbered(patch: Patch) -> str:
     """In the layout of a local diff, so that citations of it are checked."""
-    rows = []
+    rows: list[str] = []
     for line, number in zip(patch.lines, _new_numbers(patch.lines), strict=True):
         if _HUNK.match(line):
             rows += [blocks.GAP] * bool(rows)

@@ -44,6 +44,10 @@ def run_checks(project: Project, client: str | None) -> list[Check]:
         "database": doctor.database,
         "model": doctor.model,
         "browser": doctor.browser,
+        "sandbox": doctor.sandbox,
+        "login": doctor.logins,
+        "github": doctor.github,
+        "web": doctor.web,
         "worker": doctor.worker,
         "server": doctor.server,
         "clients": doctor.clients,
@@ -125,6 +129,46 @@ class _Doctor:
         else:
             running = "is running" if state.running else "is not running"
             yield "ok", f"{state.program} {running}; `oracle browser status --live` checks the account", None
+
+    def sandbox(self) -> Iterator[_Finding]:
+        from oracle_mcp.features.agent.workspace import protection
+        from oracle_mcp.features.governance.policy import load_policy
+
+        policy = load_policy(self._project)
+        sandbox = protection.sandbox_for(self._project.root, policy)
+        if exposed := protection.exposure(sandbox, policy):
+            yield "warning", exposed, protection.remedy(policy)
+        else:
+            yield "ok", f"{sandbox.name} starts, and confines the agent's commands", None
+        yield from (("warning", text, f"Read {policy.path}.") for text in protection.policy_notices(policy))
+
+    def logins(self) -> Iterator[_Finding]:
+        from oracle_mcp.features.login.status import stored
+
+        for login in stored(self._settings) if self._settings else ():
+            instead = f"; {login.overridden_by} is used instead" if login.overridden_by else ""
+            detail = f"{login.provider}, in {login.location}{instead}"
+            yield "warning" if login.problem else "ok", detail, login.problem
+
+    def github(self) -> Iterator[_Finding]:
+        from oracle_mcp.adapters import gh
+        from oracle_mcp.features.github.repos import remote_repos
+
+        if not gh.program():
+            yield "ok", "not used: `oracle github` and --include-gh need `gh` on PATH", None
+        elif not (repo := next(remote_repos(self._project), None)):
+            yield "ok", "`gh` is installed; this project has no GitHub remote", None
+        elif gh.has_token(repo.host):
+            yield "ok", f"`gh` has a token for {repo.full_name}. GitHub was not called.", None
+        else:
+            yield "warning", f"`gh` is not signed in to {repo.host}.", f"gh auth login --hostname {repo.host}"
+
+    def web(self) -> Iterator[_Finding]:
+        from oracle_mcp.features.web.searching import set_up
+
+        if self._settings:
+            names = ", ".join(set_up(self._settings)) or "no provider (see `oracle login --help`)"
+            yield "ok", f"search has {names}; fetch needs none", None
 
     def worker(self) -> Iterator[_Finding]:
         if self._settings is None or not self._database_works:

@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 from urllib.parse import quote
 
-from oracle_mcp.adapters.models import faults, ollama, tool_calls
+from oracle_mcp.adapters.models import faults, keys, ollama, tool_calls
 from oracle_mcp.adapters.models.prices import cost_of
 from oracle_mcp.adapters.models.protocol import Listener, Media, Message, Reply, Request, Route, Usage
 from oracle_mcp.core.errors import OracleError
@@ -31,6 +31,8 @@ _RETRIED = (faults.RATE_LIMITED, faults.OVERLOADED)
 _PAUSES = (1.0, 4.0, 10.0)
 _LONGEST_PAUSE = 60
 _EMPTY_ATTEMPTS = 2
+# Anthropic bills what it writes to its five-minute cache at 1.25 times the input price.
+_CACHE_WRITE_SURCHARGE = 0.25
 # The consultation has its own deadline, which litellm's must not undercut.
 _TIMEOUT_SECONDS = 24 * 3600
 
@@ -70,6 +72,7 @@ class _Attempt:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int = 0
+    surcharged: float = 0
     chunks: list[Any] = field(default_factory=list)
     """Kept when tools were offered, since a call arrives in pieces."""
 
@@ -121,7 +124,10 @@ async def _attempt_until_accepted(route: Route, request: Request, listener: List
     while True:
         attempt = _Attempt()
         try:
-            await _stream(_arguments(route, request), attempt, listener)
+            arguments = _arguments(route, request)
+            if keys.LOGIN in route.extra:
+                arguments |= await asyncio.to_thread(keys.stored_arguments, route, arguments.get("api_base"))
+            await _stream(arguments, attempt, listener)
             return attempt
         except _failures() as error:
             problem, asked = _explained(error, route, begun=bool(attempt.pieces)), _retry_after(error)
@@ -150,6 +156,8 @@ async def _stream(arguments: dict[str, Any], attempt: _Attempt, listener: Listen
                 attempt.input_tokens = usage.prompt_tokens or None
                 attempt.output_tokens = usage.completion_tokens if usage.total_tokens else None
                 attempt.cached_tokens = getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0
+                stored = getattr(usage, "cache_creation_input_tokens", 0) or 0
+                attempt.surcharged = stored * _CACHE_WRITE_SURCHARGE
             for choice in chunk.choices[:1]:
                 if choice.delta.content:
                     attempt.pieces.append(choice.delta.content)
@@ -198,6 +206,9 @@ def _arguments(route: Route, request: Request) -> dict[str, Any]:
     if request.tools:
         arguments["tools"] = [*map(tool_calls.declared, request.tools)]
         arguments["allowed_openai_params"] = [*arguments.get("allowed_openai_params", ()), "tools"]
+        if str(route.model).startswith("anthropic/"):
+            # Each step sends all the earlier ones again, and Anthropic caches only when asked.
+            arguments["cache_control_injection_points"] = [{"location": "message", "index": -1}]
     return {name: value for name, value in arguments.items() if value is not None}
 
 
@@ -239,7 +250,10 @@ def _usage(route: Route, attempts: list[_Attempt]) -> Usage:
         input_tokens=total([one.input_tokens for one in attempts]),
         output_tokens=total([one.output_tokens for one in attempts]),
         cost_usd=total(
-            [cost_of(route, one.input_tokens, one.output_tokens, one.cached_tokens) for one in attempts]
+            [
+                cost_of(route, one.input_tokens, one.output_tokens, one.cached_tokens, one.surcharged)
+                for one in attempts
+            ]
         ),
     )
 
@@ -255,6 +269,8 @@ def _explained(error: Exception, route: Route, *, begun: bool) -> OracleError:
     if code == faults.REJECTED and isinstance(error, _library().ContentPolicyViolationError):
         code = faults.FILTERED
     remedy = f"Check {route.api_key_env}." if code == faults.AUTH and route.api_key_env else None
+    if code == faults.AUTH and keys.LOGIN in route.extra:
+        remedy = f"Run `oracle login --provider {route.extra[keys.LOGIN]}` again."
     return faults.fault(code, route, words, remedy=remedy)
 
 

@@ -1,0 +1,162 @@
+"""One HTTP request, with a limit on its whole time and on its size after decompression."""
+
+import json
+import ssl
+import threading
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from oracle_mcp import __version__
+from oracle_mcp.core.errors import ConfigInvalid, OracleError, TooLarge
+from oracle_mcp.core.phrases import preview
+from oracle_mcp.core.secrets import redact
+
+if TYPE_CHECKING:
+    import httpx
+
+TIMEOUT = "ORACLE_PROVIDER_TIMEOUT"
+UNREACHABLE = "ORACLE_PROVIDER_UNREACHABLE"
+MALFORMED = "ORACLE_RESPONSE_MALFORMED"
+_HEADERS = {"User-Agent": f"Oracle/{__version__}", "Accept-Encoding": "gzip, deflate"}
+_LARGEST_JSON = 10_000_000
+_GZIP_OR_ZLIB, _BARE_DEFLATE = 32 + zlib.MAX_WBITS, -zlib.MAX_WBITS
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    """With names in lower case."""
+    body: bytes
+
+    def document(self) -> dict[str, Any] | None:
+        """The body, if it is a JSON object."""
+        try:
+            parsed = json.loads(self.body, parse_constant=lambda _: None)
+            # Half of a surrogate pair is valid JSON, but no result could carry it.
+            parsed = json.loads(json.dumps(parsed, ensure_ascii=False).encode(errors="replace"))
+        except (ValueError, RecursionError):
+            return None
+        return parsed if isinstance(parsed, dict) else None
+
+
+def within(seconds: float, who: str, work: Callable[[], Result]) -> Result:
+    """A socket's own time-out starts again at each byte, and a name's look-up has none."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:  # noqa: BLE001 - it is raised again in the caller's thread
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return outcome.result(seconds)
+    except TimeoutError:
+        raise _too_slow(who) from None
+
+
+def call_service(who: str, url: str, seconds: float, **request: Any) -> Response:
+    """For an address that the user chose. Redirects are not followed: a key would go with them."""
+    if not url.lower().startswith(("http://", "https://")):
+        raise ConfigInvalid(f"The address of {who} is not an http or https URL.", "See `oracle config show`.")
+    return exchange(who, url, seconds, _LARGEST_JSON, client={}, **request)
+
+
+def exchange(
+    who: str,
+    url: "str | httpx.URL",
+    seconds: float,
+    limit: int,
+    *,
+    client: Mapping[str, Any],
+    tls_name: str | None = None,
+    **request: Any,
+) -> Response:
+    """A POST if `request` has `json`. With `tls_name`, the certificate must be that name's."""
+    import httpx
+
+    def send(session: httpx.Client) -> Response:
+        with session.stream("POST" if "json" in request else "GET", url, **request) as reply:
+            headers = dict(reply.headers.items())
+            body = b"" if reply.has_redirect_location else _body(who, headers, reply.iter_raw(), limit)
+            return Response(reply.status_code, headers, body)
+
+    try:
+        tls = _tls(httpx.URL(url).scheme, tls_name)
+        with httpx.Client(headers=_HEADERS, timeout=seconds, verify=tls, **client) as session:
+            return within(seconds, who, lambda: send(session))
+    except httpx.TimeoutException:
+        raise _too_slow(who) from None
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
+        cause = preview(redact(str(error)).text, 300).rstrip(".") or type(error).__name__
+        remedy = "Check the address, the network and any proxy."
+        if "CERTIFICATE" in cause:
+            remedy = "Check the address. For a private certificate authority, set SSL_CERT_FILE."
+        raise OracleError(f"{who} could not be reached: {cause}.", remedy, code=UNREACHABLE) from None
+
+
+def _too_slow(who: str) -> OracleError:
+    return OracleError(f"{who} did not answer in time.", "Try again later.", code=TIMEOUT)
+
+
+def _tls(scheme: str, name: str | None) -> ssl.SSLContext:
+    import httpx
+
+    if scheme != "https":
+        # It trusts nobody, and spares loading the authorities.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = httpx.create_ssl_context()
+    if name:
+        # httpx's `sni_hostname` does the same, but not inside a proxy's tunnel.
+        wrap = context.wrap_socket
+        context.wrap_socket = lambda sock, **_: wrap(sock, server_hostname=name)  # type: ignore[method-assign]
+    return context
+
+
+def _body(who: str, headers: Mapping[str, str], pieces: Iterator[bytes], limit: int) -> bytes:
+    too_large = TooLarge(
+        f"What {who} sent is over the limit of {limit:,} bytes.", "For a page, raise `web.maxBytes`."
+    )
+    declared = headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > limit:
+        raise too_large
+    data = bytearray()
+    for piece in pieces:
+        data += piece
+        if len(data) > limit:
+            raise too_large
+    body = bytes(data)
+    for coding in reversed(headers.get("content-encoding", "").lower().replace(",", " ").split()):
+        if body and coding in ("gzip", "x-gzip", "deflate", "br", "zstd", "compress"):
+            if (inflated := _inflated(body, limit)) is None:
+                raise OracleError(
+                    f"What {who} sent cannot be unpacked as {coding}.", "Try again later.", code=MALFORMED
+                )
+            body = inflated
+        if len(body) > limit:
+            raise too_large
+    return body
+
+
+def _inflated(data: bytes, limit: int) -> bytes | None:
+    """It stops one byte past the limit, so that a small file cannot fill the memory."""
+    for form in (_GZIP_OR_ZLIB, _BARE_DEFLATE):
+        rest, whole = data, bytearray()
+        try:
+            while True:
+                unpacker = zlib.decompressobj(form)
+                whole += unpacker.decompress(rest, limit + 1 - len(whole))
+                rest = unpacker.unused_data
+                if len(whole) > limit or (unpacker.eof and not rest.startswith(b"\x1f\x8b")):
+                    return bytes(whole)
+                if not unpacker.eof:
+                    break
+        except zlib.error:
+            continue
+    return None

@@ -1,0 +1,1 @@
+"""Stored credentials, and the ways to get them."""

@@ -1,0 +1,1 @@
+"""Pages and search providers on the web."""

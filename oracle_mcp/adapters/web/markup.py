@@ -1,0 +1,190 @@
+"""HTML to Markdown.
+
+Where a page marks its main content, markdownify converts that. Where it does not, trafilatura finds it.
+Code blocks pass through neither, since both would reflow some of them.
+"""
+
+import re
+import secrets
+import warnings
+from typing import Any
+from urllib.parse import urljoin
+
+import lxml.etree
+import lxml.html
+from markdownify import markdownify
+
+_NEVER_SHOWN = "//script | //style | //template | //svg | //iframe | //input | //select | //textarea"
+_LINE_NUMBERS = ("linenos", "lineno", "linenodiv", "gutter", "line-numbers-rows", "lnt")
+_AROUND_CONTENT = (
+    ".//nav | .//*[@role='navigation' or @role='search'] | .//button[not(ancestor::*[self::h2 or self::h3])]"
+)
+_PAGE_FRAME = "/html/body/header | //footer | //*[@role='banner' or @role='contentinfo']"
+_MAIN = ("//main | //*[@role='main']", "//article")
+_LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-(?!default|none)([\w+#]+)")
+# Less than this share of a page's text is taken for a teaser or an empty frame.
+_LEAST_SHARE = 0.2
+
+
+def to_markdown(html: str, url: str, *, whole_page: bool) -> tuple[str, str]:
+    """The title and the text."""
+    if (page := _parsed(html)) is None:
+        return "", ""
+    title = " ".join((page.findtext("head/title") or page.xpath("string(//h1)")).split())
+    _tidy(page, url)
+    main = None if whole_page else _marked_main(page)
+    code = _Code(page)
+    if whole_page:
+        text = _converted(page)
+    elif main is not None:
+        _drop(main.xpath(_AROUND_CONTENT))
+        text = _converted(main)
+    else:
+        text = _found_by_extractor(page, code)
+    return title, code.restored(re.sub(r"\n(?:[ \t]*\n){2,}", "\n\n", text)).strip()
+
+
+def _parsed(html: str) -> Any:
+    # The parser gives up where tags nest too deeply, as unclosed ones do. Plainer markup gets through.
+    for unwanted in ("(?!)", r"(?i)</?(?:div|span|font|b|i|a)\b[^<>]*>", "<[^<>]*>"):
+        parser: Any = lxml.html.HTMLParser(
+            encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True
+        )
+        try:
+            page = lxml.html.document_fromstring(
+                re.sub(unwanted, "\n", html).encode(errors="replace"), parser
+            )
+        except lxml.etree.ParserError:
+            return None
+        if not parser.error_log.filter_from_fatals():
+            break
+    return page
+
+
+def _drop(elements: list[Any]) -> None:
+    for element in elements:
+        if element.getparent() is not None:
+            element.drop_tree()
+
+
+def _tidy(page: Any, url: str) -> None:
+    base = _joined(url, page.xpath("string(//base/@href)")) or url
+    _drop(page.xpath(f"{_NEVER_SHOWN} | //title | //meta | //link | //base"))
+    # Where a page leaves `<body>` out, the parser takes its first elements for the head's.
+    for head in page.xpath("/html/head[*]"):
+        body = page.find("body") if page.find("body") is not None else lxml.etree.SubElement(page, "body")
+        body[:0] = list(head)
+    classed = page.xpath("//pre//*[@class] | //table[.//pre]//*[@class]")
+    _drop([element for element in classed if not set(element.get("class").split()).isdisjoint(_LINE_NUMBERS)])
+    for element in page.xpath("//a[@href] | //img"):
+        name = "href" if element.tag == "a" else "src"
+        link = _joined(base, element.get(name, ""))
+        element.attrib.pop("title", None)
+        if element.tag == "a" and "#" in link and element.text_content().strip() in ("¶", "#", "§", "\u200b"):
+            element.drop_tree()
+        elif link.startswith(("http://", "https://", "mailto:", "ftp://")):
+            element.set(name, link.replace(" ", "%20").replace("(", "%28").replace(")", "%29"))
+        else:
+            element.text = element.text or element.get("alt")
+            element.drop_tag()
+    for terms in page.xpath("//dl"):
+        _make_list(terms)
+    # A Markdown table cannot hold a block, and such a table is most often only a layout.
+    for table in page.xpath("//table[.//pre or .//table]"):
+        for element in [table, *table.xpath("*[not(self::tr)] | tr | tr/* | */tr | */tr/*")]:
+            element.tag = "div"
+
+
+def _make_list(terms: Any) -> None:
+    """CommonMark has no list of definitions, and would read an indented one as code."""
+    terms.tag, item = "ul", None
+    for part in terms.xpath("* | div/dt | div/dd"):
+        if item is None or (part.tag == "dt" and item[-1].tag != "p"):
+            item = lxml.etree.SubElement(terms, "li")
+        item.append(part)
+        part.tag = {"dt": "p", "dd": "div"}.get(part.tag, part.tag)
+
+
+def _joined(base: str, link: str) -> str:
+    try:
+        return urljoin(base, re.sub(r"[\0-\x1f]", "", link.strip()))
+    except ValueError:
+        return ""
+
+
+def _size(element: Any) -> int:
+    return len("".join(element.text_content().split()))
+
+
+def _marked_main(page: Any) -> Any:
+    for path in _MAIN:
+        found = page.xpath(path)
+        outermost = [element for element in found if set(element.iterancestors()).isdisjoint(found)]
+        if len(outermost) != 1:
+            continue
+        # `main` is believed unless it is empty; an `article` may be one teaser among other things.
+        if _size(outermost[0]) > (_size(page) * _LEAST_SHARE if outermost[0].tag == "article" else 0):
+            return outermost[0]
+    return None
+
+
+def _converted(element: Any) -> str:
+    for text in element.xpath("(.//td | .//th)//text()[contains(., '|')]"):
+        setattr(text.getparent(), "tail" if text.is_tail else "text", text.replace("|", r"\|"))
+    html = lxml.html.tostring(element, encoding="unicode", with_tail=False)
+    options: dict[str, Any] = {"escape_underscores": False, "table_infer_header": True, "bs4_options": "lxml"}
+    try:
+        return markdownify(html, heading_style="atx", bullets="-", **options)
+    except RecursionError:
+        return "\n".join(filter(None, map(str.strip, element.itertext())))
+
+
+def _found_by_extractor(page: Any, code: "_Code") -> str:
+    with warnings.catch_warnings(action="ignore"):
+        import trafilatura
+
+    options = {f"include_{what}": True for what in ("links", "tables", "formatting", "comments")}
+    html = lxml.html.tostring(page, encoding="unicode")
+    text = trafilatura.extract(html, output_format="markdown", favor_recall=True, **options) or ""  # type: ignore[arg-type]
+    _drop(page.xpath(f"{_AROUND_CONTENT} | {_PAGE_FRAME}"))
+    # It is made for prose. A page of code, tables or links is better with its menus than without its content.
+    kept = len(re.sub(r"\]\([^)]*\)|\s", "", text))
+    lost_tables = page.xpath("//table[.//th]") and "|" not in text
+    if (
+        kept <= _size(page) * _LEAST_SHARE
+        or code.marks_in(page.text_content()) - code.marks_in(text)
+        or lost_tables
+    ):
+        return _converted(page)
+    return text
+
+
+class _Code:
+    """Takes the code blocks out of a page, leaving marks, and puts them into its Markdown."""
+
+    def __init__(self, page: Any) -> None:
+        self._mark = f"CODE{secrets.token_hex(8)}N"
+        self._blocks: list[str] = []
+        for block in page.xpath("//pre[not(ancestor::pre)]"):
+            for line in block.xpath(".//br | .//div[not(.//br or .//div)]"):
+                ended = line.tag == "div" and "\n" in (line.text_content()[-1:], (line.tail or "")[:1])
+                line.tail = "\n" * (not ended) + (line.tail or "")
+            source = block.text_content().replace("\r\n", "\n").strip("\n")
+            nearby = [*block.iter("code"), block, *list(block.iterancestors())[:2]]
+            language = _LANGUAGE.search(" ".join(element.get("class", "") for element in nearby))
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", source))])
+            block.clear(keep_tail=True)
+            block.tag, block.text = "p", f"{self._mark}{len(self._blocks)}E" if source.strip() else ""
+            self._blocks.append(f"{fence}{language[1] if language else ''}\n{source}\n{fence}")
+
+    def marks_in(self, text: str) -> set[str]:
+        return set(re.findall(rf"{self._mark}\d+", text))
+
+    def restored(self, text: str) -> str:
+        def in_place(found: re.Match[str]) -> str:
+            """Inside its list item or quotation."""
+            lead = re.sub("[^>]", " ", found[1])
+            return found[1] + self._blocks[int(found[2])].replace("\n", f"\n{lead}")
+
+        text = re.sub(rf"(?m)^((?:[ >:]|[-*] |\d+\. )*){self._mark}(\d+)E *$", in_place, text)
+        return re.sub(rf"{self._mark}(\d+)E", lambda found: f"\n\n{self._blocks[int(found[1])]}\n\n", text)

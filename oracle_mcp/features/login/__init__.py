@@ -1,0 +1,1 @@
+"""Logging in to providers, and out of them."""

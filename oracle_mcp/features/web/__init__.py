@@ -1,0 +1,1 @@
+"""Searching the web, reading a page, and pulling data out of one."""

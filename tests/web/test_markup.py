@@ -1,0 +1,110 @@
+from pathlib import Path
+
+import pytest
+
+from oracle_mcp.adapters.web.convert import converted
+from tests.bench.extraction import PYTHON_DOCS, survivors
+from tests.support.drivers import oracle_json
+from tests.web.support import html
+
+PROSE = "".join(
+    f"<p>Paragraph {n} explains, at some length, why connections time out under load.</p>" for n in range(8)
+)
+
+
+def markdown(page, content_type="text/html"):
+    return converted(page if isinstance(page, bytes) else page.encode(), content_type, "http://a.test/d/")[
+        "content"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "codec", "label"),
+    [
+        ("“Déjà vu” for 5 €", "cp1252", "ISO-8859-1"),
+        ("接続①タイムアウト", "cp932", "Shift_JIS"),
+        ("接続", "euc_jp", "EUC-JP"),
+        ("接続", "iso2022_jp", "ISO-2022-JP"),
+        ("连接镕𠀀", "gb18030", "gb2312"),
+        ("연결 똠", "cp949", "ks_c_5601-1987"),
+        ("連線", "big5", "Big5"),
+        ("Соединение", "koi8_r", "KOI8-R"),
+        ("การเชื่อมต่อ", "cp874", "windows-874"),
+    ],
+)
+def test_a_declared_charset_is_honoured_wherever_it_is_declared(text, codec, label):
+    body = f"<main><p>{text}</p></main>".encode(codec)
+    assert markdown(b'<meta charset="utf-8">' + body, f'text/html; charset="{label}"') == text
+    assert markdown(f'<!-- <meta charset="utf-8"> --><meta charset={label}>'.encode() + body) == text
+    assert (
+        markdown(f'<meta http-equiv="Content-Type" content="text/html; charset={label}">'.encode() + body)
+        == text
+    )
+    assert (
+        markdown(f'<?xml version="1.0" encoding="{label}"?>'.encode() + body, "application/xhtml+xml") == text
+    )
+
+
+def test_a_mark_outranks_the_header_and_doubts_are_reported():
+    assert markdown("<main>café</main>".encode("utf-16"), "text/html; charset=latin1") == "café"
+    assert markdown('<meta charset="utf-16"><main>café</main>') == "café"
+    for label, doubt in (("utf-8", "not valid utf-8"), ("unicode_escape", "unknown charset")):
+        assert doubt in converted(b"caf\xe9 au lait", f"text/plain; charset={label}", "")["warnings"][0]
+
+
+@pytest.mark.parametrize("frame", ["<main>{}</main>", "<div>{}</div>"], ids=["marked", "unmarked"])
+def test_code_tables_and_links_survive_and_menus_do_not(frame):
+    code = 'def f(a_b):\n\tx = "```"\n\n\n    return a &lt; *b'
+    content = f"""{PROSE}<pre><code class="language-py">{code}</code></pre>
+        <table><tr><th>Flag</th><th>Means</th></tr><tr><td>-x</td><td>one | two</td></tr></table>
+        <p>Read <a href="../api#f">the reference</a> for each of the options that the pool takes.</p>"""
+    menu = "<nav><a href='/'>Home</a> <a href='/p'>Pricing</a></nav><script>track()</script>"
+    text = markdown(f"<body>{menu}{frame.format(content)}<footer>Copyright</footer></body>")
+    assert '````py\ndef f(a_b):\n\tx = "```"\n\n\n    return a < *b\n````' in text
+    assert r"| -x | one \| two |" in text
+    assert "[the reference](http://a.test/api#f)" in text
+    assert not any(word in text for word in ("Pricing", "track", "Copyright"))
+
+
+@pytest.mark.parametrize(
+    ("block", "expected"),
+    [
+        ("<ol><li>Run:<pre>a\n b</pre></li></ol>", "1. Run:\n\n   ```\n   a\n    b\n   ```"),
+        ("<pre><div>a</div><div>  b</div></pre>", "```\na\n  b\n```"),
+        ("<pre>a<br>b</pre>", "```\na\nb\n```"),
+        (
+            "<table><tr><td class='linenos'><pre>1\n2</pre></td><td><pre>a\nb</pre></td></tr></table>",
+            "```\na\nb\n```",
+        ),
+        (
+            "<p><img src='data:image/png;base64,AAAA' alt='Chart'> <a href='javascript:go()'>Go</a></p>",
+            "Chart Go",
+        ),
+        ("<div>" * 900 + "Deep" + "</div>" * 900, "Deep"),
+    ],
+    ids=["list", "divs", "breaks", "numbers", "inline-data", "deep"],
+)
+def test_awkward_markup(block, expected):
+    assert markdown(f"<main>{block}</main>") == expected
+
+
+def test_what_is_nested_too_deeply_to_parse_is_not_lost_in_silence():
+    page = "<main>Start" + "<div>" * 5000 + "Deep" + "</div>" * 5000 + "End</main>"
+    assert "Deep" in markdown(page)
+    assert "End" in markdown(page)
+
+
+def test_a_page_that_needs_javascript_says_so():
+    page = b"<script src=app.js></script><main>Loading</main>"
+    assert "firecrawl" in converted(page, "text/html", "http://a.test/")["warnings"][0]
+
+
+@pytest.mark.skipif(not Path(PYTHON_DOCS).is_dir(), reason="python3-doc is not installed")
+@pytest.mark.parametrize("name", ["library/struct.html", "tutorial/controlflow.html"])
+def test_pythons_own_manual(site, name):
+    page = (Path(PYTHON_DOCS) / name).read_bytes()
+    site.replies["/page"] = html(page)
+    text = oracle_json("web", "fetch", f"{site.url}/page")["content"]
+    assert all(kept == total for kept, total in survivors(page.decode(), text, f"{site.url}/page").values())
+    assert "Previous topic" not in text
+    assert "¶" not in text
