@@ -29,6 +29,8 @@ class Confinement:
     pinned: list[Path] = field(default_factory=list)
     """Writable folders that cannot be renamed, which would take what they hold from under its rule."""
     hidden: list[Path] = field(default_factory=list)
+    replaced: dict[Path, Path] = field(default_factory=dict)
+    """Files that are shown as another file. Seatbelt cannot do that."""
     network: bool = False
 
 
@@ -102,6 +104,8 @@ def _bubblewrap_options(rules: Confinement, blank: Path) -> list[str]:
             sealed += ["--remount-ro", str(path)]
         elif os.path.lexists(path):
             options += ["--ro-bind", str(blank), str(path)]
+    for path, stand_in in rules.replaced.items():
+        options += ["--ro-bind", str(stand_in), str(path)]
     return [*options, *sealed, "--chdir", str(rules.cwd)]
 
 

@@ -9,7 +9,7 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -20,7 +20,7 @@ from oracle_mcp.core.project import home_dir
 _WAIT_SECONDS = 120
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
-PRAGMA journal_mode = TRUNCATE;
+PRAGMA journal_size_limit = 4000000;
 CREATE TABLE IF NOT EXISTS contents (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS changes (
     number INTEGER PRIMARY KEY, run TEXT NOT NULL, path BLOB NOT NULL, before TEXT, after TEXT);
@@ -53,7 +53,8 @@ def as_state(fields: list[Any] | None) -> State | None:
 
 
 class SnapshotStore:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, wal: bool = False) -> None:
+        """`wal` makes writing quicker, and lasts once it is set."""
         self.folder = home_dir() / "snapshots" / digest_of(os.fsencode(root))[:32]
         with self._explained():
             for folder in (home_dir(), self.folder.parent, self.folder):
@@ -62,19 +63,27 @@ class SnapshotStore:
                 self.folder / "store.db", _WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
             self._db.executescript(_SCHEMA)
+            # Another process may be switching it on at this moment.
+            with suppress(sqlite3.OperationalError):
+                self._db.execute(f"PRAGMA journal_mode{' = WAL' * wal}")
+            self._db.execute("PRAGMA synchronous = NORMAL")
 
     def close(self) -> None:
         self._db.close()
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """All or nothing, and on disk when the block ends."""
+    def writing(self, *, flushed: bool = False) -> Iterator[None]:
+        """All or nothing. It outlasts a kill and, if `flushed`, a power cut."""
         if self._db.in_transaction:
             yield
             return
-        with self._explained(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
+        self._rows(f"PRAGMA synchronous = {'FULL' if flushed else 'NORMAL'}")
+        try:
+            with self._explained(), self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
+        finally:
+            self._rows("PRAGMA synchronous = NORMAL")
 
     def keep(self, data: bytes) -> str:
         digest = digest_of(data)

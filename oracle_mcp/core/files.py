@@ -2,6 +2,8 @@
 
 import os
 import stat
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -18,10 +20,19 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
             file.flush()
             os.fsync(file.fileno())
         if existing is not None and not private:
+            _keep_owner(target, draft)
             draft.chmod(existing)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _keep_owner(target: Path, draft: Path) -> None:
+    """Root in a container would otherwise take over the host user's file."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            status = target.stat()
+            os.chown(draft, status.st_uid, status.st_gid)
 
 
 def private_dir(path: Path) -> Path:

@@ -44,7 +44,7 @@ def _page(ctx: Context, args: Violations, type: str | None) -> Page[Event]:
 
 
 def _details(event: Event) -> str:
-    if event.type == events.DENIED:
+    if event.type in events.REFUSALS:
         return str(event.payload.get("reason", ""))
     return " ".join(
         f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}"

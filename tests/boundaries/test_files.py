@@ -30,8 +30,10 @@ def test_mixed_line_ends_stay_as_they_were(box, agent):
     file = box.write("a.txt", "a\r\nb\nc\r\nd\r\n")
     agent.edit("a.txt", "\nc", "\nC")
     assert file.read_bytes() == b"a\r\nb\nC\r\nd\r\n"
-    agent.write("a.txt", "a\nb\nnew\n")
-    assert file.read_bytes() == b"a\r\nb\nnew\r\n"
+    agent.do("edit_file", path="a.txt", old_string="\n", new_string=";\n", replace_all=True)
+    assert file.read_bytes() == b"a;\r\nb;\nC;\r\nd;\r\n"
+    agent.write("a.txt", "a;\nb;\nnew\n")
+    assert file.read_bytes() == b"a;\r\nb;\nnew\r\n"
 
 
 def test_what_the_encoding_cannot_hold_is_refused(box, agent):
@@ -65,6 +67,15 @@ def test_a_file_changed_since_it_was_read_is_not_overwritten(box, agent):
     agent.read("a.txt")
     agent.edit("a.txt", "one", "1")
     assert file.read_text() == "1\nmine\n"
+
+
+@posix_only
+def test_the_runs_own_command_does_not_make_a_file_stale_for_an_edit(box, agent):
+    agent.write("a.txt", "one\n")
+    agent.bash("echo two >> a.txt")
+    assert agent.refusal("write_file", path="a.txt", content="x").code == "ORACLE_FILE_CHANGED"
+    agent.edit("a.txt", "one", "1")
+    assert (box.repo / "a.txt").read_text() == "1\ntwo\n"
 
 
 def test_a_preview_is_exact_and_holds_only_while_the_file_does(box, agent):

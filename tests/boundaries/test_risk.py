@@ -4,7 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from oracle_mcp.core.errors import Denied
 from oracle_mcp.core.project import find_project
+from oracle_mcp.core.settings.schema import Settings
+from oracle_mcp.features.agent.workspace import Workspace
 from oracle_mcp.features.governance.policy import load_policy
 from oracle_mcp.features.governance.risk import judge, needs_approval, tool_risk
 from tests.boundaries.support import set_policy
@@ -91,6 +94,10 @@ def test_an_allow_list_gates_all_else_at_once_and_frees_its_own_once_trusted(box
     assert risks() == ["medium", "high", "high"]
     set_policy(box, trusted=True, allowedCommands=["pytest", "rm"])
     assert risks() == ["medium", "medium", "high"]
+    with Workspace(find_project(), Settings(), "run", asks=False) as unattended:
+        assert unattended.prepare("bash", {"command": "pytest -q"}).risk == "medium"
+        with pytest.raises(Denied, match="does not list"):
+            unattended.prepare("bash", {"command": "make"})
 
 
 def test_a_repository_cannot_loosen_the_sandbox_until_trusted(box, agent):

@@ -13,6 +13,9 @@ import pytest
 from filelock import FileLock
 
 from oracle_mcp.adapters import sandbox
+from oracle_mcp.core.project import find_project
+from oracle_mcp.core.settings.schema import Settings
+from oracle_mcp.features.agent.workspace import Workspace
 from oracle_mcp.features.governance.risk import Judgement
 from tests.boundaries.support import Agent, posix_only, set_policy, tree
 from tests.support.drivers import eventually
@@ -185,3 +188,45 @@ def test_the_seatbelt_profile_puts_the_nearest_rule_last_and_quotes_paths():
         '(allow file-read* file-write* (subpath "/p/a \\"b\\""))',
         '(deny file-write* (subpath "/p/a \\"b\\"/.git"))',
     ]
+
+
+def test_git_does_not_print_a_tracked_file_that_is_hidden(box, confined):
+    for path in (".env", "a.txt"):
+        box.write(path, f"word in {path}\n")
+    box.commit()
+    box.write("a.txt", "word\n")
+    before = tree(box.repo)
+    seen = confined.bash("git status --short; git diff; git diff HEAD; git grep word").text
+    assert ("word in a.txt" in seen, ".env" in seen) == (True, False)
+    assert tree(box.repo) == before
+
+
+def test_a_worktree_inside_a_hidden_folder_works_and_keeps_its_guards(box, confined, monkeypatch):
+    box.commit()
+    box.git("worktree", "add", root := box.home / ".codex/worktrees/side")
+    monkeypatch.chdir(root)
+    for file in (root / ".env", box.home / ".codex/auth.json"):
+        file.write_text("hush")
+    ran = confined.bash("git status -s && touch a; cat .en? ~/.codex/auth.*; echo x > $(echo .git)")
+    assert (ran.ok, ran.changed, "hush" in ran.text) == (False, ["a"], False)
+
+
+def test_links_includes_and_programs_that_steer_git_stay_as_they_are(box, confined):
+    box.write("scripts/pre-commit", "true")
+    box.write(".venv/bin/tool", "")
+    (box.repo / "hooks").symlink_to("scripts")
+    box.commit()
+    box.git("config", "core.hooksPath", "hooks")
+    box.git("config", "include.path", "../local.gitconfig")
+    box.env["PATH"] = f"{box.repo}/.venv/bin{os.pathsep}{box.env['PATH']}"
+    assert confined.bash("git status && touch /tmp/t").ok
+    confined.bash("for f in local.gitconfig .venv/bin/git hooks/pre-commit; do echo x > $f; done; rm hooks")
+    assert box.git("status", "--short") == ""
+
+
+def test_a_database_in_the_workspace_is_closed(box, confined):
+    database = box.write("state.db", "hush")
+    settings = Settings.model_validate({"database": {"url": f"sqlite:///{database}"}})
+    with Workspace(find_project(), settings, "run") as workspace:
+        ran = workspace.perform(workspace.prepare("bash", {"command": "cat *.db; rm *.db"}))
+    assert ("hush" in ran.text, database.read_text()) == (False, "hush")

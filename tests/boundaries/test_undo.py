@@ -162,7 +162,10 @@ def test_discarding_one_run_leaves_another_able_to_undo(box, agent):
     assert file.read_text() == "old"
 
 
-def test_after_a_kill_the_commands_work_is_undone_and_later_edits_are_not(box, agent):
+@pytest.mark.parametrize("programs", [[], ["bwrap"]])
+def test_after_a_kill_the_commands_work_is_undone_and_later_edits_are_not(box, agent, programs):
+    if not all(map(box.add_program, programs)):
+        pytest.skip("needs bubblewrap")
     a, b = box.write("a", "old"), box.write("b", "old")
     script = (
         "from tests.boundaries.support import *\n"
@@ -177,6 +180,7 @@ def test_after_a_kill_the_commands_work_is_undone_and_later_edits_are_not(box, a
             eventually(lambda: a.read_text() == "new\n")
             [pulse] = box.oracle_home.glob("snapshots/*/*.pulse")
             eventually(lambda: pulse.stat().st_mtime > a.stat().st_ctime)
+            assert [change.path for change in agent.journal("changes")] == ["c"]
         finally:
             run.kill()
     time.sleep(3 * journal.PULSE_SECONDS)
@@ -184,6 +188,16 @@ def test_after_a_kill_the_commands_work_is_undone_and_later_edits_are_not(box, a
     assert [agent.journal("happened", key=key) for key in ("first", "second", "third")] == [True, None, False]
     assert [kept.path for kept in agent.undo().kept] == ["b"]
     assert (a.read_text(), b.read_text()) == ("old", "mine")
+    assert sorted(tree(box.repo)) == ["a", "b"]
+
+
+def test_a_file_added_beside_ignored_ones_is_undone(box, agent):
+    box.write(".gitignore", "*.log\n")
+    box.commit()
+    box.write("logs/a.log", "mine")
+    agent.bash("echo n > logs/notes; mkdir out; echo n > out/b.log")
+    undone = agent.undo()
+    assert (undone.removed, undone.kept) == (["logs/notes"], [])
 
 
 STEPS = ["rm -rf {0}", "mkdir -p {0}", "echo {1} >> {0}", "mv {0} {1}", "ln -s {1} {0}", "chmod 700 {0}"]

@@ -15,7 +15,7 @@ from oracle_mcp.core.errors import BadInput, StorageError
 from oracle_mcp.core.files import private_dir, write_atomically
 from oracle_mcp.core.project import home_dir
 from oracle_mcp.core.records import Page, Record, omitted_when_empty
-from oracle_mcp.features.governance.events import FIRST_HASH, Event, event_of, link_hash
+from oracle_mcp.features.governance.events import DENIED, FIRST_HASH, REFUSALS, Event, event_of, link_hash
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.governance import ChainHead, EventRow
 
@@ -64,7 +64,12 @@ def shown(
     conditions = [
         *wanted,
         *(
-            [or_(EventRow.type == type, EventRow.type.startswith(f"{type}.", autoescape=True))]
+            [
+                or_(
+                    EventRow.type.in_(REFUSALS if type == DENIED else [type]),
+                    EventRow.type.startswith(f"{type}.", autoescape=True),
+                )
+            ]
             if type
             else []
         ),
@@ -121,6 +126,21 @@ def verify(db: Database, expected: str | None = None) -> Verdict:
     return verdict
 
 
+def verify_latest(db: Database, count: int) -> Verdict:
+    """A quick check: the last `count` records, the head, and that none is missing. It notes nothing."""
+    known = _witnessed(_witness_of(db))
+    with db.read() as tx, _any_bytes(tx, "surrogateescape"):
+        entries = tx.scalar(select(func.count()).select_from(EventRow)) or 0
+        newest = tx.scalar(select(func.max(EventRow.id))) or 0
+        start = max(newest - count, 0) if entries == newest else 0
+        last, last_hash, broken = _walk(tx, start)
+        broken = broken or _check_head(tx, last, last_hash) or _check_known(tx, last, known)
+    verdict = Verdict(valid=not broken, entries=entries, verified_entries=last - start)
+    if broken:
+        verdict.broken_at, verdict.fault, verdict.reason = broken
+    return verdict
+
+
 def forget_head(db: Database) -> None:
     """For a database whose records a person has replaced on purpose."""
     _witness_of(db).unlink(missing_ok=True)
@@ -144,18 +164,19 @@ def _any_bytes(tx: Session, errors: str) -> Iterator[None]:
         driver.text_factory = str
 
 
-def _rows(tx: Session) -> Iterator[Sequence[Any]]:
+def _rows(tx: Session, start: int) -> Iterator[Sequence[Any]]:
     first = select(*EventRow.__table__.columns).order_by(EventRow.id).limit(_BATCH)
-    query = first
+    query = first.where(EventRow.id > start) if start else first
     while batch := tx.connection().execute(query).all():
         yield from batch
         query = first.where(EventRow.id > batch[-1].id)
 
 
-def _walk(tx: Session) -> tuple[int, str, _Break | None]:
+def _walk(tx: Session, start: int = 0) -> tuple[int, str, _Break | None]:
     """The last sound record's number and hash, and what is wrong after it."""
-    last, last_hash = 0, FIRST_HASH
-    for *fields, stored_hash in _rows(tx):
+    last = start
+    last_hash = (start and tx.scalar(select(EventRow.hash).where(EventRow.id == start))) or FIRST_HASH
+    for *fields, stored_hash in _rows(tx, start):
         id, previous_hash, intact = fields[0], fields[-1], link_hash(fields) == stored_hash
         if not (intact and id == last + 1 and previous_hash == last_hash):
             return last, last_hash, _diagnosis(tx, last + 1, last_hash, id, intact=intact)

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from oracle_mcp.adapters.git_index import copy_index_skipping
 from oracle_mcp.adapters.sandbox import PRIVATE_FOLDERS, Confinement, listening_sockets
 from oracle_mcp.core.errors import TooLarge
 from oracle_mcp.core.secrets import secret_variable
-from oracle_mcp.features.agent.workspace.fence import STATE_FOLDERS, Fence, resolved
+from oracle_mcp.features.agent.workspace.fence import STATE_FOLDERS, Fence
 from oracle_mcp.features.agent.workspace.scanning import holds_packages
+from oracle_mcp.features.agent.workspace.steering import expanded, git_folders, resolved
 from oracle_mcp.features.governance.commands import PROVIDER_KEY
 from oracle_mcp.features.governance.policy import SandboxRules
 
@@ -44,18 +46,28 @@ def confinement(fence: Fence, rules: SandboxRules, *, writing: bool) -> Iterator
     root = fence.root
     hidden, frozen = _survey(fence)
     plan = Confinement(root, network=rules.network != "none")
-    extra = [resolved(root / os.path.expanduser(name)) for name in rules.writable]  # noqa: PTH111
+    extra = [resolved(root / expanded(name)) for name in rules.writable]
     plan.writable = [root, *(folder for folder in extra if folder.is_dir())] if writing else []
     plan.visible = [root, *_toolchains(fence)]
-    outside = [path for path in (*fence.private, *listening_sockets()) if os.path.lexists(path)]
-    plan.hidden = _outermost([path for path in outside if _is_shown(path, plan)] + hidden)
-    plan.visible = [root, *(path for path in plan.visible if not _under(path, plan.hidden))]
+    secret = [path for path in (*fence.private, *listening_sockets()) if os.path.lexists(path)]
+    secret = [path for path in secret if _is_shown(path, plan)]
+    # Coding clients keep their worktrees inside their own folders, which are hidden all around it.
+    around = [path for path in secret if path in root.parents]
+    within = _outermost([path for path in secret if path not in around] + hidden)
+    plan.hidden = _outermost(around) + within
+    plan.visible = [path for path in plan.visible if not _under(path, within)]
     with ExitStack() as placeholders:
         if writing:
-            guarded = [path for path in (*fence.steering, *frozen) if _under(path.parent, plan.writable)]
-            plan.frozen = [path for path in _outermost(guarded) if not _under(path, plan.hidden)]
+            guarded = [
+                path for path in (*fence.steering.places(), *frozen) if _under(path.parent, plan.writable)
+            ]
+            plan.frozen = [path for path in _outermost(guarded) if not _under(path, within)]
+            folders = set(map(resolved, fence.steering.folders))
             for path in plan.frozen:
-                placeholders.enter_context(_standing(path))
+                placeholders.enter_context(_standing(path, is_folder=path in folders))
+            for link, target in fence.steering.links().items():
+                if _under(link.parent, plan.writable):
+                    placeholders.callback(_relink, link, target)
             # A file that is closed by its name alone stays closed wherever its folder moves.
             placed = [path for path in plan.hidden if _is_closed_by_place(fence, path)]
             parents = {parent for path in (*plan.frozen, *placed) for parent in path.parents}
@@ -66,6 +78,15 @@ def confinement(fence: Fence, rules: SandboxRules, *, writing: bool) -> Iterator
                 "In the policy, forbid whole folders, or list harmless files in allowedGlobs.",
             )
         yield plan
+
+
+def blinkered_index(fence: Fence, plan: Confinement, scratch: Path) -> dict[Path, Path]:
+    """Git's index and a copy that passes over hidden files, which `git diff` would print as just emptied."""
+    top, hidden = fence.project.git_root, [path for path in map(fence.relative, plan.hidden) if path]
+    if top is None or not hidden:
+        return {}
+    index, copy = resolved(git_folders(top)[:2][-1] / "index"), scratch / "index"
+    return {index: copy} if copy_index_skipping(fence.root, index, copy, hidden) else {}
 
 
 def _survey(fence: Fence) -> tuple[list[Path], list[Path]]:
@@ -102,8 +123,8 @@ def _toolchains(fence: Fence) -> list[Path]:
     environments = [fence.root / name for name in (".venv", "venv")]
     environments += [path.parent for path in named if path.name == "bin"]
     named += [*environments, *(resolved(folder / "bin/python").parent.parent for folder in environments)]
-    top = next((folder for folder in (fence.root, *fence.root.parents) if (folder / ".git").exists()), None)
-    named += [top, *fence.git_folders(top)] if top else []
+    top = fence.project.git_root
+    named += [top, *git_folders(top)] if top else []
     places = {place for path in (*named, *map(Path, _SYSTEM_LINKS)) for place in (path, resolved(path))}
     runtime = [Path(os.environ.get("XDG_RUNTIME_DIR") or "/run/user")]
     return _outermost(
@@ -136,26 +157,37 @@ def _outermost(paths: list[Path]) -> list[Path]:
     return sorted(path for path in unique if unique.isdisjoint(path.parents))
 
 
+def _relink(link: Path, target: Path) -> None:
+    """No mount can cover a link, so one that a command replaced is put back."""
+    if link.is_symlink() and link.readlink() == target:
+        return
+    if os.path.lexists(link):
+        link.rename(link.with_name(f"{link.name}.refused-{os.urandom(3).hex()}"))
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.symlink_to(target)
+
+
 @contextmanager
-def _standing(path: Path) -> Iterator[None]:
-    """Only what exists can be mounted read-only, so an empty folder stands in for what does not."""
+def _standing(path: Path, *, is_folder: bool) -> Iterator[None]:
+    """Only what exists can be mounted read-only, so something empty stands in for what does not."""
     if sys.platform != "linux":
         yield
         return
     import fcntl
 
-    made = [folder for folder in (path, *path.parents) if not os.path.lexists(folder)]
+    made = [place for place in (path, *path.parents) if not os.path.lexists(place)]
     if made:
-        path.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (path.mkdir if is_folder else path.touch)(exist_ok=True)
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
-        # Removing the folder would lift the mount of another run's command.
+        # Removing it would lift the mount of another run's command.
         with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
         yield
     finally:
         with suppress(OSError):
-            for folder in made:
+            for place in made:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                folder.rmdir()
+                (place.unlink if place.is_file() and not place.stat().st_size else place.rmdir)()
         os.close(descriptor)

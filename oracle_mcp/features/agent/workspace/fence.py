@@ -5,41 +5,39 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from oracle_mcp.adapters.git import git_output, git_program
 from oracle_mcp.core.errors import BadInput, Denied
 from oracle_mcp.core.project import Project, home_dir
 from oracle_mcp.core.secrets import is_secret_file
+from oracle_mcp.core.settings.schema import Settings
+from oracle_mcp.features.agent.workspace.steering import Steering, expanded, find_steering, resolved
 from oracle_mcp.features.context.ignores import Rules
 from oracle_mcp.features.context.workspace import displayable
 from oracle_mcp.features.governance.policy import Policy
 
 LONGEST_PATH = 4096
 STATE_FOLDERS = (".git", ".oracle", ".hg", ".jj", ".svn")
-_GIT_SECONDS = 20
 _CREDENTIALS = """.ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass .git-credentials
     .vault-token .password-store .oracle .claude .claude.json .codex .gemini .mozilla .bash_history
     .zsh_history .Xauthority .config/gh .config/glab-cli .config/gcloud .config/op .config/opencode
     .config/git/credentials .config/google-chrome .config/chromium .config/rclone .local/share/keyrings
     .local/share/opencode .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
-    .cache/huggingface/token Library/Keychains Library/Cookies"""
-_MOVED_CREDENTIALS = ("CODEX_HOME", "CLAUDE_CONFIG_DIR", "GNUPGHOME", "GH_CONFIG_DIR", "DOCKER_CONFIG")
-_MORE_CREDENTIALS = ("KUBECONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE")
-
-
-def resolved(path: Path | str) -> Path:
-    return Path(os.path.realpath(path))
+    .cache/huggingface/token .env Library/Keychains Library/Cookies"""
+_MOVED_CREDENTIALS = """CODEX_HOME CLAUDE_CONFIG_DIR GNUPGHOME GH_CONFIG_DIR DOCKER_CONFIG KUBECONFIG
+    GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE"""
 
 
 class Fence:
     """Paths are relative to the root, with `/`. Case is ignored, as some file systems ignore it."""
 
-    def __init__(self, project: Project, policy: Policy) -> None:
+    def __init__(self, project: Project, settings: Settings, policy: Policy) -> None:
         self.root = project.root
-        self._project = project
+        self.project = project
         globs = [_as_glob(entry) for entry in policy.rules.forbidden_globs]
         self._forbidden = Rules(globs)
         self._allowed = Rules(map(_as_glob, policy.rules.allowed_globs))
-        named = [os.environ[name] for name in _MOVED_CREDENTIALS + _MORE_CREDENTIALS if os.environ.get(name)]
+        named = [Path(os.environ[name]) for name in _MOVED_CREDENTIALS.split() if os.environ.get(name)]
+        if database := re.match(r"sqlite[^:]*:///([^?]+)", settings.database.url or ""):
+            named += [expanded(database[1] + ending) for ending in ("", "-wal", "-shm", "-journal")]
         places = [home_dir(), *named, *(Path.home() / name for name in _CREDENTIALS.split())]
         self.private = list(dict.fromkeys(map(resolved, places)))
         """Oracle's home and the user's credentials, wherever they are."""
@@ -49,7 +47,7 @@ class Fence:
         """Where a path leads once links are resolved, if the agent may go there."""
         if "\0" in given or len(given) > LONGEST_PATH or re.search("[\ud800-\udfff]", given):
             raise BadInput("That is not a usable path.", "Give a path relative to the workspace.")
-        spelled = self.root / (os.path.expanduser(given) if given.startswith("~/") else given)  # noqa: PTH111
+        spelled = self.root / (expanded(given) if given.startswith("~/") else given)
         path = self.relative(resolved(spelled))
         # At a loop of links, resolving stops and leaves the rest of the path as it was written.
         if path is None or resolved(self.root / path) != self.root / path:
@@ -97,84 +95,23 @@ class Fence:
         return None
 
     @cached_property
-    def steering(self) -> list[Path]:
-        """What decides the programs that Git and Oracle run, whether or not it exists, and links to it."""
-        top = self._project.git_root or self.root
-        places = [self.root / ".git", self.root / ".oracle", *self.git_folders(top)]
-        places += [self.root / ".oracle" / name for name in ("policy.json", "config.json")]
-        places += [Path.home() / ".gitconfig", Path.home() / ".config/git"]
-        pending = [top] if self._project.git_root else []
-        while pending:
-            repository = pending.pop()
-            places += self.git_folders(repository) + _configured(repository)
-            for submodule in _submodules(repository):
-                places.append(submodule / ".git")
-                pending += [submodule] if (submodule / ".git").exists() else []
-        # A hook is often a link to a script that the project keeps.
-        hooks = [
-            hook for place in places for folder in (place, place / "hooks") for hook in _links_in(folder)
-        ]
-        return list(dict.fromkeys(map(resolved, places + hooks)))
-
-    @staticmethod
-    def git_folders(worktree: Path) -> list[Path]:
-        """Where a worktree's or submodule's `.git` leads: its own folder, and the one that it shares."""
-        folders = [worktree / ".git"]
-        for name, prefix in (("", "gitdir:"), ("commondir", "")):
-            pointer = folders[-1] / name
-            if pointer.is_file():
-                target = os.fsdecode(pointer.read_bytes()[:LONGEST_PATH]).removeprefix(prefix).strip()
-                folders += [resolved(pointer.parent / target)] if target and "\0" not in target else []
-        return folders
+    def steering(self) -> Steering:
+        return find_steering(self.project)
 
     @cached_property
     def _steering_here(self) -> tuple[str, ...]:
-        return self._prefixes(self.steering)
+        return self._prefixes(self.steering.places())
 
     def _prefixes(self, places: list[Path]) -> tuple[str, ...]:
         return tuple(f"{_folded(path)}/" for path in map(self.relative, places) if path)
 
 
-def _configured(repository: Path) -> list[Path]:
-    """The hook folders and the config files that a repository's settings name. Listing them runs nothing."""
-    program = git_program()
-    listing = program and git_output(program, repository, ["config", "-lz", "--show-origin"], _GIT_SECONDS)
-    fields = os.fsdecode(listing or b"").split("\0")
-    places = []
-    for origin, setting in zip(fields[::2], fields[1::2], strict=False):
-        key, _, value = setting.partition("\n")
-        if origin.startswith("file:"):
-            file = repository / origin.removeprefix("file:")
-            places.append(file)
-            value = os.path.expanduser(value)  # noqa: PTH111 (Path's raises for an unknown user)
-            if key == "core.hookspath" or (key == "core.fsmonitor" and "/" in value):
-                hooks = repository / value
-                # Husky's generated hooks run the scripts in the folder above them.
-                places.append(hooks.parent if hooks.name == "_" else hooks)
-            elif re.fullmatch(r"include(if\..*)?\.path", key):
-                places.append(file.parent / value)
-    return list(dict.fromkeys(places))
-
-
-def _submodules(repository: Path) -> list[Path]:
-    file = repository / ".gitmodules"
-    text = os.fsdecode(file.read_bytes()) if file.is_file() else ""
-    folders = [
-        resolved(repository / path) for path in re.findall(r'(?m)^\s*path\s*=\s*"?([^"\r\n\0]+)', text)
-    ]
-    return [folder for folder in folders if repository in folder.parents and folder.is_dir()]
-
-
-def _links_in(folder: Path) -> list[Path]:
-    try:
-        return [child for child in folder.iterdir() if child.is_symlink()]
-    except OSError:
-        return []
-
-
 def _folded(path: str) -> str:
     """Windows drops a name's last dots and spaces, and reads what follows a colon as a stream."""
-    return re.sub(r"(?<=[^./])[. ]+(?=/|$)|::\$data$", "", path.lower())
+    plain = path.lower()
+    if plain.endswith((".", " ", "$data")) or "./" in plain or " /" in plain:
+        return re.sub(r"(?<=[^./])[. ]+(?=/|$)|::\$data$", "", plain)
+    return plain
 
 
 def _as_glob(entry: str) -> str:

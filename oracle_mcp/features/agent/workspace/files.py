@@ -51,7 +51,8 @@ class Files:
 
     def edit(self, call: EditFile) -> Action:
         path = self._fence.locate(call.path, writing=True)
-        old = self._unchanged(path)
+        # The text to replace has to match, so what the run's own command did cannot be lost.
+        old = self._unchanged(path, also=self._journal.own_version(path))
         if MARK in call.old_string + call.new_string and MARK not in old.shown:
             raise BadInput(f"{MARK} stands for a secret that you were not shown.", _AROUND_SECRETS)
         if call.old_string == call.new_string:
@@ -66,7 +67,8 @@ class Files:
         lines, first = lines_of(shown), max(call.offset, 1)
         if first > max(len(lines), 1):
             raise BadInput(f"{displayable(path)} has only {len(lines):,} lines.", "Give a smaller offset.")
-        part, size, notes = [], 0, []
+        part: list[str] = []
+        size, notes = 0, []
         for line in lines[first - 1 : first - 1 + call.limit]:
             if (size := size + len(line)) > _ROOM and part:
                 break
@@ -82,9 +84,10 @@ class Files:
         notes += [] if lines else ["The file is empty."]
         return Outcome("".join(part) + (f"\n[{' '.join(notes)}]" if notes else ""))
 
-    def _unchanged(self, path: str) -> Text:
+    def _unchanged(self, path: str, also: str | None = None) -> Text:
         text = read_text(self._fence.root, path)
-        if self._journal.last_seen(path) not in (None, digest_of(text.data)):
+        seen = self._journal.last_seen(path)
+        if seen and digest_of(text.data) not in (seen, also):
             raise _stale(path)
         mode = (self._fence.root / path).stat().st_mode
         # Replacing a file needs only its folder's permission, and root needs none.

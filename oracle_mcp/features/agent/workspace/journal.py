@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, Self
+
+from filelock import FileLock, Timeout
 
 from oracle_mcp.adapters.snapshots import Change, SnapshotStore, State, as_state, digest_of
 from oracle_mcp.core.files import write_atomically
@@ -25,13 +27,18 @@ class FileChange(Record):
 
 
 class Journal:
-    def __init__(self, root: Path, run_id: str, closed: Callable[[str], object] = lambda _: None) -> None:
+    def __init__(
+        self, root: Path, run_id: str, closed: Callable[[str], object] = lambda _: None, wal: bool = False
+    ) -> None:
         """`closed` tells the files whose text no diff may show."""
         self._closed = closed
         self._root = root
         self._run = run_id
-        self._store = SnapshotStore(root)
+        self._store = SnapshotStore(root, wal)
         self.folder = self._store.folder
+        self.pulse = self.folder / f"{digest_of(run_id.encode())[:16]}.pulse"
+        """Touched while a command runs. After a kill, its time tells the command's work from later edits."""
+        self._acting = FileLock(self.pulse.with_suffix(".lock"))
 
     def __enter__(self) -> Self:
         return self
@@ -50,6 +57,11 @@ class Journal:
         if self.last_seen(path) != digest:
             self._store.set_note(self._run, f"seen {path}", digest)
 
+    def own_version(self, path: str) -> str | None:
+        """The digest of a file that only the run's commands have changed since it was read."""
+        digest: str | None = self._store.note(self._run, f"own {path}")
+        return digest
+
     def mutations(self) -> int:
         return int(self._store.note(self._run, "mutations") or 0)
 
@@ -63,9 +75,13 @@ class Journal:
 
     def write(self, key: str, path: str, expected: str | None, data: bytes) -> bool:
         """Replace a file if it still has the expected digest. The old content is safe on disk first."""
-        self.settle()
+        with self._acting:
+            self._settle()
+            return self._write(key, path, expected, data)
+
+    def _write(self, key: str, path: str, expected: str | None, data: bytes) -> bool:
         file = self._root / path
-        with self._store.writing():
+        with self._store.writing(flushed=True):
             before = state_of(file, self._store)
             if (before and before.content) != expected:
                 return False
@@ -80,15 +96,19 @@ class Journal:
             if expected != digest_of(data):
                 write_atomically(file, data)
         finally:
-            self.settle()
+            self._settle()
         return True
 
     @contextmanager
     def watching(self, key: str, *, mutates: bool, may_write: bool) -> Iterator[list[str]]:
         """Record what changes while a command runs. The list is filled when the block ends."""
-        self.settle()
+        with self._acting:
+            self._settle()
+            yield from self._watch(key, mutates, may_write)
+
+    def _watch(self, key: str, mutates: bool, may_write: bool) -> Iterator[list[str]]:
         changed: list[str] = []
-        with self._store.writing():
+        with self._store.writing(flushed=may_write):
             self._store.set_note(self._run, f"call {key}", "started" if mutates else None)
             if mutates:
                 self.count_mutation()
@@ -105,7 +125,11 @@ class Journal:
                 self._store.set_note(self._run, f"call {key}", "done" if mutates else None)
 
     def settle(self) -> None:
-        """Finish the record of an action that is over, or that a kill cut short."""
+        """Finish the record of an action that a kill cut short. One that is under way is left to its run."""
+        with suppress(Timeout), self._acting.acquire(blocking=False):
+            self._settle()
+
+    def _settle(self) -> None:
         if not (pending := self._store.note(self._run, "pending")):
             return
         with self._store.writing():
@@ -131,6 +155,9 @@ class Journal:
         changed = []
         for change in differences(before, after):
             self._store.add_change(self._run, change)
+            known = self.last_seen(change.path), self.own_version(change.path)
+            if certain and change.before and change.after and change.before.content in known:
+                self._store.set_note(self._run, f"own {change.path}", change.after.content)
             if self._closed(change.path):
                 self._store.set_note(self._run, f"closed {change.path}", True)
             if last_alive is not None and _changed_at(self._root, change.path) > last_alive:
@@ -140,11 +167,6 @@ class Journal:
         self._store.set_note(_EVERY_RUN, "scan", after.to_json())
         self._store.set_note(self._run, "pending", None)
         return changed
-
-    @property
-    def pulse(self) -> Path:
-        """Touched while a command runs. After a kill, its time tells the command's work from later edits."""
-        return self.folder / f"{digest_of(self._run.encode())[:16]}.pulse"
 
     def _last_alive(self) -> float:
         return self.pulse.stat().st_mtime + 2 * PULSE_SECONDS if self.pulse.exists() else 0
@@ -170,7 +192,8 @@ class Journal:
 
     def discard(self) -> None:
         self._store.discard(self._run)
-        self.pulse.unlink(missing_ok=True)
+        for file in (self.pulse, Path(self._acting.lock_file)):
+            file.unlink(missing_ok=True)
 
     def _stretches(self) -> dict[str, list[Change]]:
         self.settle()

@@ -1,5 +1,6 @@
 """Which sandbox a project's commands get, and what to tell the user about it."""
 
+import sys
 from pathlib import Path
 
 from oracle_mcp.adapters.sandbox import Sandbox, find_sandbox
@@ -25,6 +26,14 @@ def exposure(sandbox: Sandbox, policy: Policy) -> str | None:
     if policy.rules.sandbox.mode in ("required", "docker"):
         return f"The agent can run no commands: the policy requires a sandbox, and {sandbox.problem}."
     return f"The agent's commands run without a sandbox, as {sandbox.problem}: {UNPROTECTED}."
+
+
+def remedy(policy: Policy) -> str:
+    if policy.rules.sandbox.mode == "none":
+        return f"Remove sandbox.mode from {policy.path}."
+    if sys.platform == "linux":
+        return "Install bubblewrap, and allow it user namespaces. Or use `--approval-mode all-mutations`."
+    return "Run Oracle in WSL 2 or a container, or use `--approval-mode all-mutations`."
 
 
 def policy_notices(policy: Policy) -> list[str]:

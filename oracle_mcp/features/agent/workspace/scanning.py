@@ -3,6 +3,7 @@
 import os
 import stat
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -70,6 +71,7 @@ class Scanner:
 
     def __init__(self, root: Path, store: SnapshotStore, known: Scan, *, again: bool) -> None:
         self._root = root
+        self._in_git = repository_of(root)[0]
         self._home = os.path.realpath(home_dir())
         self._store = store
         self._known = known
@@ -81,9 +83,7 @@ class Scanner:
         self._uncopied.update(known.skipped.values())
 
     def scan(self) -> Scan:
-        pending: list[tuple[str, str, Ignores | None]] = [
-            ("", "", Ignores(self._root, repository_of(self._root)[0]))
-        ]
+        pending: list[tuple[str, str, Ignores | None]] = [("", "", Ignores(self._root, self._in_git))]
         while pending:
             folder, top, ignores = pending.pop()
             try:
@@ -110,10 +110,12 @@ class Scanner:
         if self._again and (path in self._known.skipped or path in self._known.states):
             return path in self._known.skipped
         if child.name in STATE_FOLDERS:
-            # A repository that a command made inside the workspace is that command's change.
-            return not self._again or "/" not in path
+            # What a command made is its change: an inner repository, or a placeholder that a kill left.
+            return not self._again or ("/" not in path and not (is_dir and _first_name(child) is None))
         if ignores and ignores.ignored(inner, is_dir):
-            return True
+            # Git lists a folder that merely holds nothing but ignored files too, and then lists those.
+            first = _first_name(child) if is_dir and self._in_git and not self._again else None
+            return first is None or not ignores.ignored(f"{inner}/{first}", Path(child, first).is_dir())
         return is_dir and (child.path == self._home or (not self._again and holds_packages(child.path)))
 
     def _note(self, path: str, child: os.DirEntry[str]) -> State | None:
@@ -157,7 +159,14 @@ def differences(before: Scan, after: Scan) -> list[Change]:
 
 def is_cache(path: str) -> bool:
     """Undone like anything else, but no part of the work that a reader wants to see."""
-    return any(name in _CACHES or name in STATE_FOLDERS for name in path.split("/"))
+    hidden = any(name in _CACHES or name in STATE_FOLDERS for name in path.split("/"))
+    return hidden and not path.endswith("/.git/config")
+
+
+def _first_name(folder: os.DirEntry[str]) -> str | None:
+    with suppress(OSError), os.scandir(folder) as children:
+        return next((child.name for child in children), None)
+    return None
 
 
 def _identity(status: os.stat_result) -> str:

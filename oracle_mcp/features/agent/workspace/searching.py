@@ -94,8 +94,11 @@ class Searches:
         return _listing(hits, MOST_HITS, f"No line matches.{advice}", skipped)
 
     def _text(self, path: str, skipped: Counter[str]) -> str:
+        file = f"{self._fence.root}/{path}"
+        if os.path.islink(file):  # noqa: PTH114 (making a Path for each file doubles the time)
+            file = os.path.realpath(file)
         try:
-            decoded = decode(read_bytes(os.path.realpath(self._fence.root / path), LARGEST_TEXT_BYTES))
+            decoded = decode(read_bytes(file, LARGEST_TEXT_BYTES))
         except LeftOut:
             decoded = None
         if decoded is None:

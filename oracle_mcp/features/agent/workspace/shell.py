@@ -13,12 +13,13 @@ from pathlib import Path
 from oracle_mcp.adapters import shell
 from oracle_mcp.adapters.sandbox import Sandbox
 from oracle_mcp.core.errors import BadInput, Denied, TooLarge
-from oracle_mcp.core.secrets import redact
+from oracle_mcp.core.secrets import is_secret_file, redact
 from oracle_mcp.features.agent.workspace.actions import Action, Bash, Outcome, cut
-from oracle_mcp.features.agent.workspace.confining import confinement, environment
-from oracle_mcp.features.agent.workspace.fence import Fence, resolved
+from oracle_mcp.features.agent.workspace.confining import blinkered_index, confinement, environment
+from oracle_mcp.features.agent.workspace.fence import Fence
 from oracle_mcp.features.agent.workspace.journal import PULSE_SECONDS, Journal
 from oracle_mcp.features.agent.workspace.protection import sandbox_for
+from oracle_mcp.features.agent.workspace.steering import expanded, resolved
 from oracle_mcp.features.governance import words
 from oracle_mcp.features.governance.policy import Policy
 from oracle_mcp.features.governance.risk import Judgement, judge
@@ -33,7 +34,8 @@ _WALLS = {
 
 
 class Shell:
-    def __init__(self, fence: Fence, policy: Policy, journal: Journal) -> None:
+    def __init__(self, fence: Fence, policy: Policy, journal: Journal, asks: bool) -> None:
+        self._asks = asks
         self._fence = fence
         self._rules = policy.rules
         self._policy = policy
@@ -64,9 +66,16 @@ class Shell:
                 code="ORACLE_SANDBOX_UNAVAILABLE",
             )
         risk, reason = judgement.risk, judgement.reason
+        within_list = self._is_within_list(command)
+        if not within_list and not self._asks:
+            raise Denied(
+                "The policy's allowedCommands does not list this command, and approvals are off.",
+                f"Use one of: {', '.join(self._policy.listed_commands())}.",
+                code="ORACLE_COMMAND_FORBIDDEN",
+            )
         if risk == "high" and words.is_listed(command, self._rules.allowed_commands):
             risk, reason = "medium", ""
-        elif risk != "high" and not self._is_within_list(command):
+        elif risk != "high" and not within_list:
             risk, reason = "high", "allowedCommands does not list it"
         payload = {"type": "command", "tool": "bash", "command": command, "cwd": str(self._fence.root)}
         mutates = risk != "low"
@@ -93,9 +102,9 @@ class Shell:
                     continue
                 # Git's `HEAD:.env` and an option's `--file=.env` name a file too.
                 for spelling in {place, re.sub(r"[^/]*[:=]", "", place)}:
-                    file = resolved(os.path.expanduser(spelling))  # noqa: PTH111
+                    file = resolved(expanded(spelling))
                     path = self._fence.relative(file)
-                    private = any(file.is_relative_to(folder) for folder in self._fence.private)
+                    private = any(map(file.is_relative_to, self._fence.private)) or is_secret_file(str(file))
                     if (writing or os.path.lexists(file)) and (path or (private and path is None)):
                         self._fence.locate(path or str(file), writing=writing)
 
@@ -119,13 +128,15 @@ class Shell:
             return
         blank = self._journal.folder / "blank"
         blank.touch()
-        with confinement(self._fence, self._rules.sandbox, writing=writing) as plan:
+        with (
+            confinement(self._fence, self._rules.sandbox, writing=writing) as plan,
+            tempfile.TemporaryDirectory(prefix="oracle-", ignore_cleanup_errors=True) as scratch,
+        ):
             if self.sandbox.name == "bubblewrap":
-                yield self.sandbox.wrap(line, plan, blank), "/tmp"
-                return
-            with tempfile.TemporaryDirectory(prefix="oracle-", ignore_cleanup_errors=True) as scratch:
+                plan.replaced = blinkered_index(self._fence, plan, Path(scratch))
+            else:
                 plan.writable.append(resolved(scratch))
-                yield self.sandbox.wrap(line, plan, blank), scratch
+            yield self.sandbox.wrap(line, plan, blank), scratch if self.sandbox.name == "seatbelt" else "/tmp"
 
     def _report(self, finished: shell.Finished, call: Bash) -> str:
         text = _COLOUR.sub("", finished.output.decode(errors="replace")).replace("\r\n", "\n")

@@ -2,7 +2,9 @@
 
 import difflib
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from oracle_mcp.core.errors import BadInput, NotFound, TooLarge
@@ -21,7 +23,7 @@ class Text:
     data: bytes
     decoded: Decoded
 
-    @property
+    @cached_property
     def line_end(self) -> str:
         text = self.decoded.text
         if "\r" in text and "\n" not in text:
@@ -44,22 +46,32 @@ class Text:
         )
 
     def edited(self, old: str, new: str, everywhere: bool) -> bytes:
-        text, old, new = self.decoded.text, old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
-        line_break = "\r" if self.line_end == "\r" else r"(?:\r\n|(?<!\r)\n)"
-        pattern = re.compile(line_break.join(map(re.escape, old.split("\n"))))
-        first = pattern.search(text)
-        if first is None:
-            loosely = " ".join(old.split()) in " ".join(text.split())
+        text, shown = self.decoded.text, self.shown
+        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+        found = shown.find(old)
+        if found < 0:
+            loosely = " ".join(old.split()) in " ".join(shown.split())
             raise BadInput(
                 "old_string is not in the file" + (", though it is with other spacing." if loosely else "."),
                 "Read the file again and copy the text exactly.",
             )
-        if not everywhere and pattern.search(text, first.start() + 1):
+        if not everywhere and shown.find(old, found + 1) >= 0:
             raise BadInput(
-                f"old_string occurs {max(2, len(pattern.findall(text)))} times in the file.",
+                f"old_string occurs {max(2, shown.count(old))} times in the file.",
                 "Include more of the lines around it, or set replace_all.",
             )
-        return self._encoded(pattern.sub(lambda found: new.replace("\n", self._end_at(found.start())), text))
+        if shown.count(old) * len(new) > LARGEST_TEXT_BYTES:
+            raise _too_large()
+        if "\r" not in text:
+            return self._encoded(text.replace(old, new))
+        # Where, in what was shown, a line break stands for two characters.
+        wide = [pair.start() - count for count, pair in enumerate(re.finditer("\r\n", text))]
+        pieces, done = [], 0
+        while found >= 0:
+            start, end = (place + bisect_left(wide, place) for place in (found, found + len(old)))
+            pieces += [text[done:start], new.replace("\n", self._end_at(start)) if "\n" in new else new]
+            done, found = end, shown.find(old, found + len(old))
+        return self._encoded("".join(pieces) + text[done:])
 
     def _end_at(self, position: int) -> str:
         end = self.decoded.text.find("\n", position)
@@ -84,8 +96,12 @@ def encoded(text: str, encoding: str = "utf-8") -> bytes:
             "Use another character, or an escape.",
         ) from None
     if len(data) > LARGEST_TEXT_BYTES:
-        raise TooLarge(f"A text file may have {LARGEST_TEXT_BYTES:,} bytes.", "Write less.")
+        raise _too_large()
     return data
+
+
+def _too_large() -> TooLarge:
+    return TooLarge(f"A text file may have {LARGEST_TEXT_BYTES:,} bytes.", "Write less.")
 
 
 def read_text(root: Path, path: str) -> Text:

@@ -30,12 +30,15 @@ from oracle_mcp.features.governance.policy import load_policy
 class Workspace:
     """Made again with the same `run_id`, it knows what the run has read and changed."""
 
-    def __init__(self, project: Project, settings: Settings, run_id: str, read_only: bool = False) -> None:
+    def __init__(
+        self, project: Project, settings: Settings, run_id: str, read_only: bool = False, *, asks: bool = True
+    ) -> None:
+        """Without `asks`, approvals are off."""
         self.policy = load_policy(project)
         self.read_only = read_only
-        self.fence = Fence(project, self.policy)
-        self.journal = Journal(project.root, run_id, self.fence.closed)
-        self._shell = Shell(self.fence, self.policy, self.journal)
+        self.fence = Fence(project, settings, self.policy)
+        self.journal = Journal(project.root, run_id, self.fence.closed, settings.database.wal)
+        self._shell = Shell(self.fence, self.policy, self.journal, asks)
         files, searches = Files(self.fence, self.journal), Searches(project, settings, self.fence)
         self._preparers: dict[str, Callable[[Any], Action]] = {
             "read_file": files.read,

@@ -10,8 +10,8 @@ from pydantic import Field
 from oracle_mcp.adapters.snapshots import Change, SnapshotStore, State, digest_of
 from oracle_mcp.core.errors import NotFound
 from oracle_mcp.core.records import Record
-from oracle_mcp.features.agent.workspace.fence import resolved
 from oracle_mcp.features.agent.workspace.scanning import is_cache, state_of
+from oracle_mcp.features.agent.workspace.steering import resolved
 from oracle_mcp.features.context.workspace import displayable
 
 _CHANGED_SINCE = "someone else has changed it too, and the two changes cannot be told apart"
@@ -65,7 +65,7 @@ class Undoing:
         # Contents go before the folder that holds them, and a folder comes back before its contents.
         leaving = [path for path in reversed(changed) if _makes_way(changed[path])]
         returning = [path for path in changed if not _makes_way(changed[path])]
-        folder_modes = {}
+        folder_modes: dict[str, int] = {}
         for path in leaving + returning:
             parts = changed[path]
             if self._store.note(self._run, f"undone {path}") == _mark(parts):
@@ -76,7 +76,7 @@ class Undoing:
             except (_Keep, OSError) as error:
                 reason = getattr(error, "strerror", None) or str(error)
                 self._result.kept.append(Kept(path=displayable(path), reason=reason))
-        for path, mode in reversed({} if self._dry_run else folder_modes.items()):
+        for path, mode in [] if self._dry_run else reversed(folder_modes.items()):
             (self._root / path).chmod(mode)
         self._result.removed.reverse()
         return self._result
@@ -98,7 +98,7 @@ class Undoing:
             raise _Keep(_NO_COPY)
         emptied = now and now.kind == "folder" and not (wanted and wanted.kind == "folder")
         if emptied and any(f"{path}/{child.name}" not in self._gone for child in file.iterdir()):
-            if wanted is None and self._holds_only_caches(path):
+            if wanted is None and (is_cache(path) or self._holds_only_caches(path)):
                 return None
             raise _Keep("it holds files that are ignored or are not the run's")
         if not self._dry_run:

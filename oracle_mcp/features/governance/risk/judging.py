@@ -127,7 +127,7 @@ class _Court:
             arguments = self._without_actions(arguments, depth)
         if option := has_option(arguments, programs.RISKY_OPTIONS.get(name, ())):
             return risky(f"`{name} {option}` deletes, installs or runs something else")
-        if name in ("find", "fd") and any(word.startswith(UNKNOWN) for word in arguments):
+        if name in ("find", "fd") and any(re.match(r"(-.*)?\0", word) for word in arguments):
             return risky(f"the options of `{name}` are only settled as it runs")
         if name in programs.SHELLS:
             return self._shell(arguments, depth)
