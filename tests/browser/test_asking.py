@@ -18,7 +18,7 @@ MARKDOWN = "# Verdict\n\nSee a.py:2 `return x_y`.\n\n```python\nif a < b:\n    p
 
 def test_the_prompt_arrives_whole_and_the_answer_is_markdown(box, site):
     box.write("a.py", "def f(x_y):\n\treturn x_y  # <b>é😀</b>\n")
-    site.says(MARKDOWN)
+    site.pauses(MARKDOWN, streams=True)
     command = ("ask", "Is it right?", "-f", "a.py", "--backend", "chatgpt-browser")
     answer = oracle_json(*command)
     (prompt,) = site.prompts
@@ -77,6 +77,20 @@ async def test_a_pause_is_not_the_end(site, preamble, signs):
     assert oracle_json("wait", run["id"])["response"] == "The real answer."
 
 
+async def test_the_sites_record_spares_the_wait_only_for_our_own_turn(site):
+    site.configure(settleMs=3_600_000)
+    oracle_json("ask", "First", "--conversation", "talk")
+    gate = site.pauses("The real answer.", preamble="Let me look.", meanwhile=("bar",))
+    async with memory_client() as client:
+        run = await tool_result(client, "oracle_ask", question="Second", conversation="talk", wait_seconds=0)
+        eventually(lambda: len(site.prompts) == 2)
+        assert (await tool_result(client, "oracle_wait", id=run["id"], wait_seconds=0.9))[
+            "status"
+        ] == "running"
+        gate.set()
+    assert oracle_json("wait", run["id"])["response"] == "The real answer."
+
+
 def test_words_about_limits_and_challenges_are_only_words(site):
     site.quirks["title"] = "Just a moment of rate limits"
     text = (
@@ -109,7 +123,7 @@ def test_a_prompt_that_the_composer_cuts_goes_as_a_file(site):
     assert site.prompts[0].files["oracle-request.md"].endswith(b"The very end")
 
 
-def test_a_conversation_continues_on_the_site_until_the_site_loses_it(site):
+def test_a_conversation_continues_on_the_site_until_the_site_loses_it(site, either_database):
     for text in ("One.", "Two.", "Three."):
         site.says(text)
     oracle_json("ask", "First question", "--conversation", "talk")

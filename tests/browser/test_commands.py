@@ -47,6 +47,12 @@ def test_no_project_can_choose_the_page_and_no_untrusted_one_the_program(box, sw
     assert oracle("config", "set", "browser.chatUrl", "http://127.0.0.1:2/", "--scope", "project").code == 3
 
 
+def test_the_originals_default_model_is_not_looked_for_on_the_page(box, switched_on):
+    box.write(".oracle/config.json", '{"backend": "chatgpt-browser", "model": "gpt-5.4"}')
+    assert oracle_json("ask", "Why?", "--dry-run")["model"] == "chatgpt-browser"
+    assert oracle_json("ask", "Why?", "--dry-run", "-m", "o3")["model"] == "chatgpt-browser/o3"
+
+
 def test_it_is_never_chosen_unasked(switched_on):
     assert oracle_json("ask", "Why?", "--dry-run")["model"] != "chatgpt-browser"
     assert oracle_json("ask", "Why?", "--dry-run", "--backend", "browser")["model"] == "chatgpt-browser"

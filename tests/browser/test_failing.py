@@ -4,6 +4,7 @@ import json
 import signal
 from pathlib import Path
 
+import psutil
 import pytest
 
 from oracle_mcp.adapters.browser import chrome
@@ -158,6 +159,14 @@ def test_after_the_browser_dies_the_prompt_is_looked_for_and_never_guessed_unsen
     assert failure("retry", run["id"])["error"]["code"] == "ORACLE_BROWSER_SEND_UNCERTAIN"
     site.quirks.clear()
     assert (oracle_json("retry", run["id"])["response"], len(site.prompts)) == ("Found again.", 1)
+
+
+def test_a_killed_driver_is_replaced(site):
+    oracle_json("browser", "status", "--live")
+    children = [child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE]
+    (driver,) = (child for child in children if "run-driver" in child.cmdline())
+    driver.kill()
+    assert oracle_json("ask", "Why?")["response"] == "An answer."
 
 
 def test_a_cancelled_run_lets_go_of_the_browser_and_can_be_collected(box, site):

@@ -2,8 +2,9 @@
 
 import pytest
 
+from oracle_mcp.adapters.browser import connection
 from oracle_mcp.tools.shared import mirroring
-from tests.support.drivers import memory_client, oracle, oracle_json, tool_result
+from tests.support.drivers import eventually, memory_client, oracle, oracle_json, tool_result
 
 pytestmark = pytest.mark.anyio
 NOTE = 'I prefer "concise" reviews'
@@ -93,11 +94,18 @@ def test_a_failed_mirror_loses_nothing_and_changes_follow(site, hybrid):
 async def test_a_mirror_that_outlasts_an_mcp_call_is_not_asked_for_twice(site, hybrid, monkeypatch):
     site.keeps = lambda note: None
     gate = site.pauses("ORACLE_MEMORY_SAVED")
-    monkeypatch.setattr(mirroring, "_MCP_SECONDS", 1.5)
+    start = connection.start
+
+    def start_and_see_it_sent(work):
+        running = start(work)
+        eventually(lambda: site.prompts)
+        return running
+
+    monkeypatch.setattr(connection, "start", start_and_see_it_sent)
+    monkeypatch.setattr(mirroring, "_MCP_SECONDS", 0)
     async with memory_client() as client:
-        while not site.prompts:
-            saved = await tool_result(client, "oracle_memory_remember", content="Pool is 20", importance=1)
-            assert saved["account_memory"]["status"] == "unverified"
+        saved = await tool_result(client, "oracle_memory_remember", content="Pool is 20", importance=1)
+    assert saved["account_memory"]["status"] == "unverified"
     gate.set()
     assert ("Not confirmed" in important("Pool is 20")["account_memory"]["detail"], len(site.prompts)) == (
         True,

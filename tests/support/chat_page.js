@@ -133,7 +133,7 @@ function drawTurn(turn, index) {
 
 let drawn;
 async function follow() {
-  const response = await fetch(`/backend-api/conversation/${chat}`);
+  const response = await fetch(`/turns/${chat}`);
   if (!response.ok) return history.replaceState(null, "", "/");
   const state = await response.text();
   const turns = JSON.parse(state);

@@ -68,6 +68,8 @@ class Says:
     error: str | None = None
     images: tuple = ()
     report: str | None = None
+    streams: bool = False
+    """The page gets 20 more characters each time that it asks."""
 
 
 @dataclass
@@ -129,6 +131,10 @@ class ChatSite:
 
     def turns(self, chat):
         for index, (prompt, answer) in enumerate(self.chats[chat]):
+            if answer.streams:
+                answer.preamble = answer.text[: len(answer.preamble) + 20]
+                if answer.preamble == answer.text:
+                    answer.gate.set()
             done = answer.gate.is_set() or answer.report is not None
             text = answer.text if done else answer.preamble
             # Another site, as the real frame is.
@@ -149,6 +155,21 @@ class ChatSite:
                 "images": images if done else [],
                 "frame": answer.report is not None and frame,
             }
+
+    def record(self, chat):
+        """The conversation as the site stores it. It lags: an unfinished exchange is not there yet."""
+        mapping, parent = {}, None
+        for prompt, answer in self.chats[chat]:
+            for role, text in (("user", prompt.text), ("assistant", answer.text)) * answer.gate.is_set():
+                message = {
+                    "author": {"role": role},
+                    "content": {"content_type": "text", "parts": [text]},
+                    "status": "finished_successfully",
+                    "end_turn": role == "assistant" or None,
+                }
+                name = f"node-{len(mapping)}"
+                mapping[name], parent = {"parent": parent, "message": message}, name
+        return {"mapping": mapping, "current_node": parent}
 
     def _memory_request(self, text):
         if "ORACLE_MEMORY_" not in text:
@@ -194,6 +215,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         site, (path, _, query) = self.server.site, self.path.partition("?")
+        allowed = self.headers.get("Authorization") == f"Bearer {_TOKEN}"
         has_cookie = "session=1" in self.headers.get("Cookie", "")
         known = site.state == "signed in" or (site.state in ("by cookie", "signing in") and has_cookie)
         site.signed_in_requests += has_cookie and site.state == "signing in"
@@ -206,10 +228,12 @@ class _Handler(BaseHTTPRequestHandler):
         elif path == "/backend-api/me":
             self.reply({"id": "ua-1", "email": "user@example.com" * known})
         elif path == "/backend-api/memories":
-            allowed = self.headers.get("Authorization") == f"Bearer {_TOKEN}"
             listed = {"memories": [{"content": text} for text in site.memories]}
             self.reply(*((listed, 200) if allowed else ("No", 401)))
         elif path.startswith("/backend-api/conversation/"):
+            chat = path.rpartition("/")[2]
+            self.reply(*((site.record(chat), 200) if chat in site.chats and allowed else ("Gone", 404)))
+        elif path.startswith("/turns/"):
             chat = path.rpartition("/")[2]
             self.reply(*((list(site.turns(chat)), 200) if chat in site.chats else ("Gone", 404)))
         elif path == "/backend-api/estuary/content":

@@ -58,10 +58,13 @@ async def collect(
             passed_on = shown.text
         elif steady == _STEADY_POLLS and busy:
             listener.activity("researching" if research else "ChatGPT is working")
-        if steady >= _STEADY_POLLS and quiet >= tab.setup.settle_seconds:
-            ended = shown and not shown.error and not busy
-            if shown and ended and (report if research else shown.finished and (has_text or shown.images)):
+        settled = steady >= _STEADY_POLLS and quiet >= tab.setup.settle_seconds
+        if shown and not (shown.error or busy) and _has_ended(shown, has_text, report, research):
+            # Where the site's own record agrees, a text needs no more time to prove itself.
+            ask_the_site = steady == _STEADY_POLLS and not (settled or research or shown.images)
+            if settled or (ask_the_site and await _is_on_record(tab, shown)):
                 return await _take(tab, look, shown, report, images_to)
+        elif settled:
             block = tab.blocked(look)
             # A quota banner may stand beside an answer that is still coming.
             if block and not (busy and block.code == faults.RATE_LIMITED):
@@ -82,6 +85,14 @@ async def collect(
                 code=faults.TIMED_OUT,
             )
         await asyncio.sleep(_QUIET_POLL_SECONDS if quiet > 5 else _POLL_SECONDS)
+
+
+def _has_ended(shown: Shown, has_text: bool, report: str | None, research: bool) -> bool:
+    return bool(report if research else shown.finished and (has_text or shown.images))
+
+
+async def _is_on_record(tab: Tab, shown: Shown) -> bool:
+    return await tab.call("ended", tab.selectors.paths) and (await tab.look()).reply == shown
 
 
 def _is_placeholder(tab: Tab, text: str) -> bool:

@@ -57,6 +57,7 @@ class _Link:
             starting = asyncio.create_task(asyncio.to_thread(chrome.endpoint, setup, end_sign_in=end_sign_in))
             try:
                 try:
+                    await self._drop_if_dead()
                     self._driver = self._driver or await async_playwright().start()
                 finally:
                     endpoint = await starting
@@ -72,6 +73,16 @@ class _Link:
                     "Run `oracle browser stop`, and try again.",
                 ) from None
             return self._browser.contexts[0]
+
+    async def _drop_if_dead(self) -> None:
+        """A driver that was killed leaves a connection that still calls itself connected."""
+        from playwright.async_api import Error
+
+        if self._browser and self._browser.is_connected():
+            try:
+                await (await self._browser.new_browser_cdp_session()).detach()
+            except Error:
+                await self._disconnect()
 
     async def _let_go(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

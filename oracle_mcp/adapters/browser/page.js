@@ -146,6 +146,17 @@ async ({ operation, elements, mark, throughReplies, argument }) => {
       return me?.email ? true : null;
     },
 
+    // Whether the site's own record says that the turn which answers our prompt is over.
+    async ended() {
+      const session = await json(argument.session[0]);
+      const record = await json(argument.record[0] + location.pathname.split("/").at(-1), session?.accessToken);
+      let node = record?.mapping?.[record.current_node];
+      const last = node?.message;
+      if (last?.author?.role !== "assistant" || last.status !== "finished_successfully" || !last.end_turn) return false;
+      for (let step = 0; node && node.message?.author?.role !== "user" && step < 10000; step++) node = record.mapping[node.parent];
+      return JSON.stringify(node?.message?.content ?? "").includes(mark);
+    },
+
     // The token stays in the page.
     async memories() {
       const session = await json(argument.session[0]);

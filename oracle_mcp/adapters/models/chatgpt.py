@@ -3,6 +3,9 @@
 from oracle_mcp.adapters.models.protocol import BROWSER, Route
 from oracle_mcp.core.settings.schema import Settings
 
+# The original Oracle writes this pair in every project's config. Nobody chose the model.
+_ORIGINAL_DEFAULTS = (BROWSER, "gpt-5.4")
+
 
 class ChatGptBrowser:
     name = BROWSER
@@ -16,7 +19,12 @@ class ChatGptBrowser:
     def route(self, model: str | None, settings: Settings) -> Route:
         from oracle_mcp.adapters.browser.setup import setup_for
 
+        caution = None
+        if (settings.backend, settings.model) == _ORIGINAL_DEFAULTS and model == settings.model:
+            caution = f"`model` is {model}, the original Oracle's default, so the page's own choice is used."
+            model = None
         return Route(
+            caution=caution,
             id=f"{BROWSER}/{model}" if model else BROWSER,
             backend=BROWSER,
             model=model,

@@ -54,7 +54,7 @@ def _exchange(route: Route, request: Request, place: Place, listener: Listener) 
 
 async def _ask(route: Route, request: Request, place: Place, listener: Listener) -> Reply:
     exchange = _exchange(route, request, place, listener)
-    listener.activity("starting the browser")
+    listener.activity("reaching the browser")
     try:
         async with connection.profile(exchange.setup) as context:
             answer = await exchange.run(context)
