@@ -74,3 +74,7 @@ def clipboard(page):
 
 def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
+
+
+def lane(scope, index):
+    return scope.locator(f"[data-lane='{index}']")

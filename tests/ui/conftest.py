@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.drivers import oracle_json
-from tests.support.runtime import runtime  # noqa: F401
+from tests.support.runtime import Hosted
 from tests.ui.browsing import chromium, watched_page
 
 
@@ -16,6 +16,12 @@ def browser(tmp_path_factory):
 def page(browser):
     with watched_page(browser) as page:
         yield page
+
+
+@pytest.fixture
+def runtime(box):
+    with Hosted() as hosted:
+        yield hosted
 
 
 @pytest.fixture

@@ -27,9 +27,14 @@ window.send = async (args, { clipboard = true, ...hostContext }) => {
 
   const frame = document.createElement("iframe");
   frame.sandbox = "allow-scripts";
-  frame.allow = clipboard ? buildAllowAttribute(resource._meta.ui.permissions).replace(/$/, " *") : "clipboard-write 'none'";
+  frame.allow = clipboard
+    ? buildAllowAttribute(resource._meta.ui.permissions).replace(/$/, " *")
+    : "clipboard-write 'none'";
   frame.style = "display: block; width: 100%; border: 0";
-  frame.srcdoc = resource.text.replace("<head>", `<head><meta http-equiv="Content-Security-Policy" content="${POLICY}">`);
+  frame.srcdoc = resource.text.replace(
+    "<head>",
+    `<head><meta http-equiv="Content-Security-Policy" content="${POLICY}">`,
+  );
   document.body.replaceChildren(frame);
 
   const capabilities = { serverTools: {}, openLinks: {}, updateModelContext: { text: {} } };

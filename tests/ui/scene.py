@@ -1,14 +1,22 @@
 """A project with something on every page, made through the commands that people and agents use."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from oracle_mcp.core import clock
 from oracle_mcp.core.project import find_project
 from oracle_mcp.store.database import open_database
 from oracle_mcp.store.tables.consultations import ModelCall
-from tests.agent.scripting import agent, bash, call, with_shell
+from tests.agent.scripting import agent as run_agent
+from tests.agent.scripting import bash, call, with_shell
 from tests.support.drivers import oracle_json
 from tests.ui import shop
+
+
+def agent(*args, code):
+    """In another thread, since Playwright's event loop has this one."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(run_agent, *args, code=code).result()
 
 
 def task(title, *checklist, assignee="builder"):

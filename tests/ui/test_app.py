@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.support.drivers import eventually, oracle_json
 from tests.support.model_server import Answer
 from tests.ui import shop
-from tests.ui.browsing import NARROW, axe_findings, button, clipboard
+from tests.ui.browsing import NARROW, axe_findings, button, clipboard, lane
 from tests.ui.editor import bundled_host, editor
 
 ASKED = {"message": shop.QUESTION, "models": shop.MODELS, "files": ["shop"]}
@@ -24,10 +24,6 @@ def send(page, host_script, box, model):
     shop.write_shop(box)
     with editor(page, host_script) as send:
         yield send
-
-
-def lane(view, index):
-    return view.locator(f"[data-lane='{index}']")
 
 
 def test_lanes_stream_before_the_result_and_can_be_cancelled_retried_and_copied(page, send, model):

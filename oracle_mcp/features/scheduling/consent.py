@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from oracle_mcp.core import clock
-from oracle_mcp.core.caller import Caller
+from oracle_mcp.core.caller import DASHBOARD, Caller
 from oracle_mcp.core.errors import Denied
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.project import Project
@@ -51,7 +51,7 @@ class Author:
     @property
     def reach(self) -> tuple[str, ...] | None:
         """The spaces in which it may name a schedule. None is all."""
-        return visible(self.space) if self.is_model else None
+        return visible(self.space) if self.is_model or self.caller.client == DASHBOARD else None
 
 
 def check_policy(author: Author, command: str) -> None:

@@ -59,6 +59,7 @@ _TOOLS = {
     "schedule_list": "",
     "schedule_output": "id",
     "schedule_runs": "",
+    "schedule_show": "id",
     "schedule_update": "id status",
     "send": "message chat_id request_key wait_seconds",
     "session": "id lane prompt markdown search",

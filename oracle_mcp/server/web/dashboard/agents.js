@@ -1,6 +1,17 @@
 import { h } from "../shared/dom.js";
 import { number } from "../shared/format.js";
-import { empty, facts, loaded, pager, searchBox, segments, sheet, status, tag, when } from "../shared/parts.js";
+import {
+  empty,
+  facts,
+  loaded,
+  pager,
+  searchBox,
+  segments,
+  sheet,
+  status,
+  tag,
+  when,
+} from "../shared/parts.js";
 import { List } from "../shared/state.js";
 import { PageWithDetail, address, go, nothing, page, panel } from "./layout.js";
 import { call } from "./runtime.js";
@@ -8,18 +19,26 @@ import { call } from "./runtime.js";
 const LONG_BODY = 400;
 
 function message(item, isWhole) {
-  const isLong = item.body.length > LONG_BODY || item.body.split("\n").length > 4;
-  const onward = !isWhole && h("a", { href: address("agents", item.id) }, isLong ? "Read it all" : "Thread");
+  const isLong = item.body.length > LONG_BODY || item.body.split("\n").length > 3;
+  // A task's notice says it all in its subject.
+  const isNotice = !isWhole && item.task_id && item.subject;
+  const onward =
+    !isWhole && h("a", { href: address("agents", item.id) }, isLong || isNotice ? "Read it all" : "Thread");
   return h(
     "li.message",
     { key: item.id },
     h(
       ".message-head",
       h("span", h("strong", item.from), h("span.muted", " to "), item.to === "*" ? "everyone" : item.to),
-      facts(when(item.created_at), item.reply_to && "reply", item.task_id && h("a", { href: address("tasks", item.task_id) }, "Task"), onward),
+      facts(
+        when(item.created_at),
+        item.reply_to && "reply",
+        item.task_id && h("a", { href: address("tasks", item.task_id) }, "Task"),
+        onward,
+      ),
     ),
-    item.subject && h("p.subject", item.subject),
-    h("p.verbatim", { class: !isWhole && isLong && "clamped", dir: "auto" }, item.body),
+    item.subject && h(isNotice ? "p.muted" : "p.subject", item.subject),
+    !isNotice && h("p.verbatim", { class: !isWhole && isLong && "clamped", dir: "auto" }, item.body),
     item.truncated && h("p.note", item.truncated),
   );
 }
@@ -31,7 +50,15 @@ class Thread extends List {
   }
 
   draw() {
-    return [loaded(this, ({ items }) => h("ul.messages", items.map((item) => message(item, true)))), pager(this)];
+    return [
+      loaded(this, ({ items }) =>
+        h(
+          "ul.messages",
+          items.map((item) => message(item, true)),
+        ),
+      ),
+      pager(this),
+    ];
   }
 }
 
@@ -39,7 +66,8 @@ export class Agents extends PageWithDetail {
   constructor() {
     const agents = new List((terms) => call("msg_agents", { ...terms, limit: 30 }));
     const reserved = new List((terms) => call("reserve_list", { ...terms, limit: 10 }));
-    const read = ({ query, cursor, agent, side }) => call("msg_search", { query, cursor, [side]: agent, limit: 30 });
+    const read = ({ query, cursor, agent, side }) =>
+      call("msg_search", { query, cursor, [side]: agent, limit: 30 });
     const mail = new List(read, { query: "", agent: null, side: "from" });
     super(Thread, agents, reserved, mail);
     Object.assign(this, { agents, reserved, mail });
@@ -47,7 +75,11 @@ export class Agents extends PageWithDetail {
 
   #agent(agent) {
     const chosen = this.mail.filters.agent === agent.name;
-    const props = { type: "button", "aria-pressed": chosen, onclick: () => this.mail.filter({ agent: chosen ? null : agent.name }) };
+    const props = {
+      type: "button",
+      "aria-pressed": chosen,
+      onclick: () => this.mail.filter({ agent: chosen ? null : agent.name }),
+    };
     return h(
       "li",
       { key: agent.name },
@@ -56,7 +88,13 @@ export class Agents extends PageWithDetail {
         props,
         h("span.entry-title", agent.name, agent.role && [" ", tag(agent.role)]),
         status(agent.status),
-        h("span.entry-facts", facts(h("span", "seen ", when(agent.last_seen_at)), agent.unread > 0 && `${number(agent.unread)} unread`)),
+        h(
+          "span.entry-facts",
+          facts(
+            h("span", "seen ", when(agent.last_seen_at)),
+            agent.unread > 0 && `${number(agent.unread)} unread`,
+          ),
+        ),
       ),
     );
   }
@@ -71,31 +109,76 @@ export class Agents extends PageWithDetail {
       h(
         ".filters",
         searchBox("Search messages", query, (text) => mail.type({ query: text })),
-        agent && segments("Direction", [["from", `From ${agent}`], ["to", `To ${agent}`]], side, (chosen) => mail.filter({ side: chosen })),
+        agent &&
+          segments(
+            "Direction",
+            [
+              ["from", `From ${agent}`],
+              ["to", `To ${agent}`],
+            ],
+            side,
+            (chosen) => mail.filter({ side: chosen }),
+          ),
       ),
-      loaded(mail, ({ items }) => (items.length ? h("ul.messages", items.map((item) => message(item))) : nothing(none))),
+      loaded(mail, ({ items }) =>
+        items.length
+          ? h(
+              "ul.messages",
+              items.map((item) => message(item)),
+            )
+          : nothing(none),
+      ),
       pager(mail),
     );
   }
 
   draw() {
     const { agents, reserved, detail } = this;
-    const hold = (item) => h("li", { key: item.id }, h(".entry", h("span.mono", item.path), h("span.entry-facts", facts(item.agent, h("span", "ends ", when(item.expires_at)), item.reason))));
+    const hold = (item) =>
+      h(
+        "li",
+        { key: item.id },
+        h(
+          ".entry",
+          h("span.mono", item.path),
+          h("span.entry-facts", facts(item.agent, h("span", "ends ", when(item.expires_at)), item.reason)),
+        ),
+      );
     const content = ({ total, items }) => {
       if (!total) {
-        const text = "An agent appears here as soon as it uses its name, with the mail that it sends and gets.";
-        return empty("message", "No agents yet", text, 'oracle msg send -f lead -t builder -b "Start on the parser"');
+        const text =
+          "An agent appears here as soon as it uses its name, with the mail that it sends and gets.";
+        return empty(
+          "message",
+          "No agents yet",
+          text,
+          'oracle msg send -f lead -t builder -b "Start on the parser"',
+        );
       }
       return h(
         ".split.even",
         h(
           ".stack",
-          panel("Seen in this project", null, h("ul.entries", items.map((agent) => this.#agent(agent))), pager(agents)),
-          reserved.data?.total > 0 && panel("Reserved files", null, h("ul.entries", reserved.data.items.map(hold)), pager(reserved)),
+          panel(
+            "Seen in this project",
+            null,
+            h(
+              "ul.entries",
+              items.map((agent) => this.#agent(agent)),
+            ),
+            pager(agents),
+          ),
+          reserved.data?.total > 0 &&
+            panel("Reserved files", null, h("ul.entries", reserved.data.items.map(hold)), pager(reserved)),
         ),
         this.#messages(),
       );
     };
-    return page("Agents and messages", null, loaded(agents, content), detail && sheet(detail.id, "Thread", () => this.detail === detail && go("agents"), detail.draw()));
+    return page(
+      "Agents and messages",
+      null,
+      loaded(agents, content),
+      detail && sheet(detail.id, "Thread", () => this.detail === detail && go("agents"), detail.draw()),
+    );
   }
 }

@@ -17,7 +17,14 @@ export function approvalRow(item, current) {
       { href: address("approvals", item.id), "aria-current": item.id === current ? "true" : null },
       h("span.entry-title", visible(item.title)),
       item.status === "pending" ? riskTag(item) : status(item.status),
-      h("span.entry-facts", facts(`${item.requested_by} asks ${item.assigned_to}`, needsSeveral && `${item.approvals.replace("/", " of ")} approvals`, item.local_only && "command line only")),
+      h(
+        "span.entry-facts",
+        facts(
+          `${item.requested_by} asks ${item.assigned_to}`,
+          needsSeveral && `${item.approvals.replace("/", " of ")} approvals`,
+          item.local_only && "command line only",
+        ),
+      ),
     ),
   );
 }
@@ -44,19 +51,46 @@ export class Approvals extends PageWithDetail {
 
   draw() {
     const { list, detail } = this;
-    const filter = segments("Show", [["pending", "Waiting"], ["all", "All"]], list.filters.status, (status) => list.filter({ status }));
+    const filter = segments(
+      "Show",
+      [
+        ["pending", "Waiting"],
+        ["all", "All"],
+      ],
+      list.filters.status,
+      (status) => list.filter({ status }),
+    );
     const content = ({ items }) => {
       if (!items.length && !detail) {
-        return empty("shield", "Nothing waits for you", "When an agent wants to run a risky command, or submits a task, you decide here.", 'oracle agent "Fix the failing test" --approval-mode risky');
+        return empty(
+          "shield",
+          "Nothing waits for you",
+          "When an agent wants to run a risky command, or submits a task, you decide here.",
+          'oracle agent "Fix the failing test" --approval-mode risky',
+        );
       }
       return h(
         ".split",
         { class: this.#chosen && "chosen" },
-        h(".split-list", items.length ? h("ul.entries", items.map((item) => approvalRow(item, detail?.id))) : nothing("Nothing else waits for you."), pager(list)),
+        h(
+          ".split-list",
+          items.length
+            ? h(
+                "ul.entries",
+                items.map((item) => approvalRow(item, detail?.id)),
+              )
+            : nothing("Nothing else waits for you."),
+          pager(list),
+        ),
         detail &&
           h(
             "section.split-detail",
-            { key: detail.id, tabindex: -1, "aria-labelledby": "detail-title", oncreate: (element) => this.#chosen && element.focus() },
+            {
+              key: detail.id,
+              tabindex: -1,
+              "aria-labelledby": "detail-title",
+              oncreate: (element) => this.#chosen && element.focus(),
+            },
             h("a.back", { href: address("approvals") }, icon("left"), "All requests"),
             h("h2", { id: "detail-title" }, detail.title),
             detail.draw(),

@@ -1,30 +1,74 @@
 import { h } from "../shared/dom.js";
-import { counted, number, words } from "../shared/format.js";
+import { counted, exactTime, number, words } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
-import { button, empty, loaded, notice, pager, problem, searchBox, segments, warnings, when } from "../shared/parts.js";
+import {
+  button,
+  empty,
+  loaded,
+  notice,
+  pager,
+  problem,
+  searchBox,
+  segments,
+  warnings,
+} from "../shared/parts.js";
 import { Actions, List } from "../shared/state.js";
 import { visible } from "../shared/text.js";
 import { nothing, page, reference, table } from "./layout.js";
 import { call } from "./runtime.js";
 
-const FAMILIES = [["", "All"], ["denied", "Refusals"], ["approval", "Approvals"], ["task", "Tasks"], ["agent", "Agents"], ["memory", "Memory"]];
+const FAMILIES = [
+  ["", "All"],
+  ["denied", "Refusals"],
+  ["approval", "Approvals"],
+  ["task", "Tasks"],
+  ["agent", "Agents"],
+  ["memory", "Memory"],
+];
 const DIGEST = /^[0-9a-f]{40,}$/;
 
 export function eventName(event) {
-  return h("span.event", { class: event.type.endsWith("denied") && "bad" }, words(event.type.replaceAll(".", " ")));
+  return h(
+    "span.event",
+    { class: event.type.endsWith("denied") && "bad" },
+    words(event.type.replaceAll(".", " ")),
+  );
+}
+
+function moment(time) {
+  const date = new Date(time);
+  const day = date.toDateString() === new Date().toDateString() ? {} : { month: "short", day: "numeric" };
+  const text = date.toLocaleString(undefined, {
+    ...day,
+    hour: "2-digit",
+    minute: "2-digit",
+    second: "2-digit",
+    hourCycle: "h23",
+  });
+  return h("time", { datetime: time, title: exactTime(time) }, text);
 }
 
 function details({ payload }) {
   const one = ([name, value]) => {
-    const text = typeof value === "object" && !Array.isArray(value) ? JSON.stringify(value) : [value].flat().join(", ");
+    const text =
+      typeof value === "object" && !Array.isArray(value) ? JSON.stringify(value) : [value].flat().join(", ");
     const shown = DIGEST.test(text) ? h("span", { title: text }, `${text.slice(0, 10)}…`) : visible(text);
     return h("span.pair", name === "reason" ? null : h("span.muted", `${words(name)} `), shown);
   };
-  return h(".pairs", Object.entries(payload).filter(([, value]) => value !== null && value !== "" && value.length !== 0).map(one));
+  return h(
+    ".pairs",
+    Object.entries(payload)
+      .filter(([, value]) => value !== null && value !== "" && value.length !== 0)
+      .map(one),
+  );
 }
 
 export class Audit {
-  #list = new List(({ type, actor, cursor }) => call("audit_show", { type: type || null, actor: actor.trim() || null, cursor, limit: 40 }), { type: "", actor: "" });
+  #list = new List(
+    ({ type, actor, cursor }) =>
+      call("audit_show", { type: type || null, actor: actor.trim() || null, cursor, limit: 40 }),
+    { type: "", actor: "" },
+  );
   #actions = new Actions();
   #verdict = null;
   #hasHadRecords = false;
@@ -37,7 +81,11 @@ export class Audit {
     const verdict = this.#verdict;
     if (!verdict) return null;
     if (!verdict.valid) return notice("bad", h("strong", "The audit chain is broken. "), verdict.reason);
-    const said = h("div", h("strong", `The chain is whole: ${counted(verdict.entries, "record")}, in all projects.`), h("p.mono", `Head ${verdict.head}`));
+    const said = h(
+      "div",
+      h("strong", `The chain is whole: ${counted(verdict.entries, "record")}, in all projects.`),
+      h("p.mono", `Head ${verdict.head}`),
+    );
     return [h(".notice.good", icon("check"), said), warnings(verdict.warnings)];
   }
 
@@ -45,10 +93,11 @@ export class Audit {
     const list = this.#list;
     const { type, actor } = list.filters;
     const busy = this.#actions.busy("verify");
-    const verify = () => this.#actions.run("verify", async () => (this.#verdict = await call("audit_verify")));
+    const verify = () =>
+      this.#actions.run("verify", async () => (this.#verdict = await call("audit_verify")));
     const columns = [
       ["No.", (event) => number(event.id), "figure"],
-      ["When", (event) => when(event.time), "figure"],
+      ["When", (event) => moment(event.time), "figure"],
       ["Who", (event) => h("strong", visible(event.actor)), "short"],
       ["What", eventName],
       ["Target", (event) => reference(event.target), "target"],
@@ -61,10 +110,20 @@ export class Audit {
     );
     const content = (found) => {
       if (!found.items.length && !type && !actor && !this.#hasHadRecords) {
-        return empty("list", "Nothing is recorded yet", "Every change and every refusal is written here, in a chain that shows any tampering.");
+        return empty(
+          "list",
+          "Nothing is recorded yet",
+          "Every change and every refusal is written here, in a chain that shows any tampering.",
+        );
       }
       this.#hasHadRecords = true;
-      return h(".stack", filters, warnings(found.warnings), found.items.length ? table("Audit records", columns, found.items) : nothing("No record matches."), pager(list));
+      return h(
+        ".stack",
+        filters,
+        warnings(found.warnings),
+        found.items.length ? table("Audit records", columns, found.items) : nothing("No record matches."),
+        pager(list),
+      );
     };
     return page(
       "Audit",

@@ -14,7 +14,11 @@ export const host = {
     if (tool === "session_view") readAt = link.commits;
     return call(tool, terms);
   },
-  changed: (running) => Promise.all([changeAfter("commits", readAt), sleep(running && !document.hidden ? BETWEEN_READS_MS : 1000)]),
+  changed: (running) =>
+    Promise.all([
+      changeAfter("commits", readAt),
+      sleep(running && !document.hidden ? BETWEEN_READS_MS : 1000),
+    ]),
   href: (id) => address("consultations", id),
   show(id, event) {
     if (event?.ctrlKey || event?.metaKey || event?.shiftKey) return;

@@ -11,12 +11,21 @@ export function go(page, id) {
   location.hash = address(page, id);
 }
 
-const PAGES_BY_PREFIX = { approval: "approvals", task: "tasks", msg: "agents", send: "consultations", ask: "consultations", cp: "runs" };
+const PAGES_BY_PREFIX = {
+  approval: "approvals",
+  task: "tasks",
+  msg: "agents",
+  send: "consultations",
+  ask: "consultations",
+  cp: "runs",
+};
 
 /** An id, as a link where some page shows that record. */
 export function reference(id) {
   const prefix = /^([a-z]+)-\d[\w-]*$/.exec(id)?.[1];
-  return Object.hasOwn(PAGES_BY_PREFIX, prefix) ? h("a.mono", { href: address(PAGES_BY_PREFIX[prefix], id) }, id) : h("span.mono", id);
+  return Object.hasOwn(PAGES_BY_PREFIX, prefix)
+    ? h("a.mono", { href: address(PAGES_BY_PREFIX[prefix], id) }, id)
+    : h("span.mono", id);
 }
 
 export function page(title, tools, ...children) {
@@ -36,25 +45,43 @@ export function nothing(text) {
 /** `{label, value, note, tone, href}` for each. */
 export function figures(...items) {
   const one = ({ label, value, note, tone, href }) =>
-    h(href ? "a.stat" : ".stat", { href, class: tone }, h("span.muted", label), h("strong", value), h("span.note", note));
+    h(
+      href ? "a.stat" : ".stat",
+      { href, class: tone },
+      h("span.muted", label),
+      h("strong", value),
+      h("span.note", note),
+    );
   return h(".stats", items.map(one));
 }
 
 /** Pairs of a name and a value. One without a value is left out. */
 export function properties(...pairs) {
   const given = pairs.filter(([, value]) => value || value === 0);
-  return h("dl.properties", given.map(([name, value]) => [h("dt", name), h("dd", value)]));
+  return h(
+    "dl.properties",
+    given.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 }
 
 /** `columns` are `[heading, cell, class]`. */
 export function table(label, columns, items, keyOf = (item) => item.id) {
   const head = columns.map(([heading, , kind]) => h("th", { scope: "col", class: kind }, heading));
-  const row = (item) => h("tr", { key: keyOf(item) }, columns.map(([, cell, kind]) => h("td", { class: kind }, cell(item))));
+  const row = (item) =>
+    h(
+      "tr",
+      { key: keyOf(item) },
+      columns.map(([, cell, kind]) => h("td", { class: kind }, cell(item))),
+    );
   return h("table.table", { "aria-label": label }, h("thead", h("tr", head)), h("tbody", items.map(row)));
 }
 
 export function meter(share, tone = "busy") {
-  return h("span.meter", { class: tone, "aria-hidden": true }, h("span", { vars: { "--share": Math.min(share, 1) } }));
+  return h(
+    "span.meter",
+    { class: tone, "aria-hidden": true },
+    h("span", { vars: { "--share": Math.min(share, 1) } }),
+  );
 }
 
 export function output(text) {

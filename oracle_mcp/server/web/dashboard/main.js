@@ -87,23 +87,39 @@ function navigation() {
       "li",
       h(
         "a",
-        { href: address(key), "aria-current": key === name ? "page" : null, oncreate: (element) => key === name && element.scrollIntoView({ block: "nearest", inline: "center" }) },
+        { href: address(key), "aria-current": key === name ? "page" : null },
         icon(symbol),
         label,
-        key === "approvals" && count > 0 && h("span.badge", compact(count), h("span.unseen-label", " waiting")),
+        key === "approvals" &&
+          count > 0 &&
+          h("span.badge", compact(count), h("span.unseen-label", " waiting")),
       ),
     );
-  const state = { live: ["Live", "good"], lost: ["Offline", "bad"], connecting: ["Connecting", "quiet"] }[link.state];
+  const state = { live: ["Live", "good"], lost: ["Offline", "bad"], connecting: ["Connecting", "quiet"] }[
+    link.state
+  ];
   return h(
     "header.side",
-    h("button.skip", { type: "button", onclick: () => document.querySelector("main").focus() }, "Skip to the page"),
-    h(".brand", icon("oracle"), h("div", h("strong", "Oracle"), h("span", { title: link.project?.root }, link.project?.name))),
+    h(
+      "button.skip",
+      { type: "button", onclick: () => document.querySelector("main").focus() },
+      "Skip to the page",
+    ),
+    h(
+      ".brand",
+      icon("oracle"),
+      h("div", h("strong", "Oracle"), h("span", { title: link.project?.root }, link.project?.name)),
+    ),
     h("nav", { "aria-label": "Pages" }, h("ul", [...PAGES].map(item))),
     h(
       ".side-foot",
       h("span.connection", { role: "status" }, status(link.state, ...state)),
       button(`Theme: ${theme}`, nextTheme, { icon: "theme", kind: "ghost", bare: true, key: "theme" }),
-      button("Sign out", () => actions.run("sign out", signOut), { icon: "leave", kind: "ghost", bare: true }),
+      button("Sign out", () => actions.run("sign out", signOut), {
+        icon: "leave",
+        kind: "ghost",
+        bare: true,
+      }),
     ),
   );
 }
@@ -113,14 +129,25 @@ function lostBanner() {
     ".lost",
     { role: "alert" },
     icon("alert"),
-    h("p", h("strong", "The Runtime is not answering. "), "What you see may be out of date. This page reconnects by itself; ", h("code", "oracle daemon start"), " brings it back."),
+    h(
+      "p",
+      h("strong", "The Runtime is not answering. "),
+      "What you see may be out of date. This page reconnects by itself; ",
+      h("code", "oracle daemon start"),
+      " brings it back.",
+    ),
     button("Try now", connect),
   );
 }
 
 function signedOut() {
-  const text = "A link works once, for ten minutes, and a browser stays signed in for a day. Get a new link in your terminal:";
-  return h("main.signed-out", h("h1.unseen-label", "Oracle"), empty("oracle", "This browser is not signed in", text, "oracle control url"));
+  const text =
+    "A link works once, for ten minutes, and a browser stays signed in for a day. Get a new link in your terminal:";
+  return h(
+    "main.signed-out",
+    h("h1.unseen-label", "Oracle"),
+    empty("oracle", "This browser is not signed in", text, "oracle control url"),
+  );
 }
 
 function draw() {
@@ -131,11 +158,20 @@ function draw() {
     return signedOut();
   }
   const count = waiting.data?.total;
-  document.title = [`${count ? `(${count}) ` : ""}${PAGES.get(name)[0]}`, link.project?.name, "Oracle"].filter(Boolean).join(" · ");
+  document.title = [`${count ? `(${count}) ` : ""}${PAGES.get(name)[0]}`, link.project?.name, "Oracle"]
+    .filter(Boolean)
+    .join(" · ");
   return h(
     ".frame",
     navigation(),
-    h("main", { tabindex: -1 }, link.state === "lost" && lostBanner(), problem(actions.error("sign out")), h(".content", { key: name }, current.draw()), toasts()),
+    h(
+      "main",
+      { tabindex: -1 },
+      link.state === "lost" && lostBanner(),
+      problem(actions.error("sign out")),
+      h(".content", { key: name }, current.draw()),
+      toasts(),
+    ),
   );
 }
 
@@ -145,5 +181,11 @@ route();
 connect();
 waiting.refresh();
 mount(document.getElementById("root"), draw);
-keepFresh(() => "events", () => waiting.refresh());
-keepFresh(() => current.follows ?? "events", () => document.hidden || current.refresh());
+keepFresh(
+  () => "events",
+  () => waiting.refresh(),
+);
+keepFresh(
+  () => current.follows ?? "events",
+  () => document.hidden || current.refresh(),
+);

@@ -1,6 +1,20 @@
 import { h } from "../shared/dom.js";
 import { counted, number, place } from "../shared/format.js";
-import { announce, button, empty, facts, loaded, pager, problem, searchBox, segments, status, tag, warnings, when } from "../shared/parts.js";
+import {
+  announce,
+  button,
+  empty,
+  facts,
+  loaded,
+  pager,
+  problem,
+  searchBox,
+  segments,
+  status,
+  tag,
+  warnings,
+  when,
+} from "../shared/parts.js";
 import { Actions, List, Query } from "../shared/state.js";
 import { exact } from "../shared/text.js";
 import { figures, nothing, page, panel } from "./layout.js";
@@ -26,19 +40,28 @@ function entry(item) {
   );
 }
 
+function movedTo({ anchor, path, lines }) {
+  const now = lines ? place(path, ...lines) : path;
+  return now.replace("–", "-") !== anchor && `now ${now}`;
+}
+
 export class Memory {
   #stats = new Query(() => call("memory_stats"));
   #checked = new List((terms) => call("memory_verify", { ...terms, limit: 5, max_chars: 0 }));
-  #entries = new List(
-    (terms) => call("memory_search", { ...terms, limit: 25, max_chars: CHARS_OF_A_PAGE }),
-    { query: "", scope: "project" },
-  );
+  #entries = new List((terms) => call("memory_search", { ...terms, limit: 25, max_chars: CHARS_OF_A_PAGE }), {
+    query: "",
+    scope: "project",
+  });
   #actions = new Actions(() => this.refresh());
 
   refresh() {
     // A search counts as a use of what it finds, so it is not repeated unasked.
     const searching = this.#entries.filters.query.trim();
-    return Promise.all([this.#stats.refresh(), this.#checked.refresh(), !searching && this.#entries.refresh()]);
+    return Promise.all([
+      this.#stats.refresh(),
+      this.#checked.refresh(),
+      !searching && this.#entries.refresh(),
+    ]);
   }
 
   #drifted(item) {
@@ -48,7 +71,7 @@ export class Memory {
     };
     const anchor = (verdict) =>
       verdict.freshness !== "fresh" && [
-        facts(status(verdict.freshness), h("span.mono", verdict.anchor), verdict.lines && `now ${place(verdict.path, ...verdict.lines)}`, verdict.note),
+        facts(status(verdict.freshness), h("span.mono", verdict.anchor), movedTo(verdict), verdict.note),
         verdict.diff && exact(verdict.diff, "diff"),
       ];
     return h(
@@ -57,7 +80,11 @@ export class Memory {
       h(
         ".memory-head",
         h("p", { dir: "auto" }, item.content),
-        item.freshness === "drifted" && button("Still true", () => this.#actions.run(item.id, reanchor), { icon: "check", off: this.#actions.busy(item.id) }),
+        item.freshness === "drifted" &&
+          button("Still true", () => this.#actions.run(item.id, reanchor), {
+            icon: "check",
+            off: this.#actions.busy(item.id),
+          }),
       ),
       item.anchors.map(anchor),
       h("p.note", "If it no longer holds: ", h("code", `oracle memory forget ${item.id}`)),
@@ -73,7 +100,15 @@ export class Memory {
     const paging = { passed: list.passed, back: () => list.back(), forward: () => list.forward() };
     return (
       (doubtful.length > 0 || list.passed > 0) &&
-      panel("The code has moved on", null, h("ul.memories", doubtful.map((item) => this.#drifted(item))), pager({ ...paging, data: { items: doubtful, total: total - fresh, next_cursor: hasMore } }))
+      panel(
+        "The code has moved on",
+        null,
+        h(
+          "ul.memories",
+          doubtful.map((item) => this.#drifted(item)),
+        ),
+        pager({ ...paging, data: { items: doubtful, total: total - fresh, next_cursor: hasMore } }),
+      )
     );
   }
 
@@ -83,8 +118,14 @@ export class Memory {
     return panel(
       "Remembered",
       null,
-      h(".filters", searchBox("Search by words or meaning", list.filters.query, (query) => list.type({ query }))),
-      loaded(list, (found) => [warnings(found.warnings), found.items.length ? h("ul.memories", found.items.map(entry)) : nothing(none)]),
+      h(
+        ".filters",
+        searchBox("Search by words or meaning", list.filters.query, (query) => list.type({ query })),
+      ),
+      loaded(list, (found) => [
+        warnings(found.warnings),
+        found.items.length ? h("ul.memories", found.items.map(entry)) : nothing(none),
+      ]),
       pager(list),
     );
   }
@@ -92,21 +133,51 @@ export class Memory {
   draw() {
     const list = this.#entries;
     const inProject = list.filters.scope === "project";
-    const scopes = segments("Scope", [["project", "This project"], ["global", "All projects"]], list.filters.scope, (scope) => list.filter({ scope }));
+    const scopes = segments(
+      "Scope",
+      [
+        ["project", "This project"],
+        ["global", "Global"],
+      ],
+      list.filters.scope,
+      (scope) => list.filter({ scope }),
+    );
     const content = (stats) => {
       if (inProject && !stats.total) {
-        const text = "What an agent learns is kept between sessions. Anchor it to a file, and Oracle tells you when that code changes.";
-        return empty("bookmark", "Nothing is remembered yet", text, 'oracle memory remember "Retries are capped at 3" --anchor src/http.py');
+        const text =
+          "What an agent learns is kept between sessions. Anchor it to a file, and Oracle tells you when that code changes.";
+        return empty(
+          "bookmark",
+          "Nothing is remembered yet",
+          text,
+          'oracle memory remember "Retries are capped at 3" --anchor src/http.py',
+        );
       }
       const checked = this.#checked.data;
       const count = (name) => (checked ? number(checked[name]) : "–");
       return [
         inProject &&
           figures(
-            { label: "Memories", value: number(stats.total), note: `${counted(stats.anchored, "is", "are")} anchored to code` },
+            {
+              label: "Memories",
+              value: number(stats.total),
+              note: `${counted(stats.anchored, "is", "are")} anchored to code`,
+            },
             { label: "Fresh", value: count("fresh"), note: "their code is unchanged" },
-            { label: "Drifted", value: count("drifted"), note: "their code has changed", tone: checked?.drifted > 0 && "warn" },
-            { label: "Missing", value: count("missing"), note: checked?.unavailable ? `and ${number(checked.unavailable)} could not be checked` : "their file is gone", tone: checked?.missing > 0 && "bad" },
+            {
+              label: "Drifted",
+              value: count("drifted"),
+              note: "their code has changed",
+              tone: checked?.drifted > 0 && "warn",
+            },
+            {
+              label: "Missing",
+              value: count("missing"),
+              note: checked?.unavailable
+                ? `and ${number(checked.unavailable)} could not be checked`
+                : "their file is gone",
+              tone: checked?.missing > 0 && "bad",
+            },
           ),
         problem(this.#checked.error),
         h(".halves", inProject && checked && this.#attention(checked), this.#list()),

@@ -1,12 +1,33 @@
 import { h } from "../shared/dom.js";
 import { counted, dollars } from "../shared/format.js";
-import { button, empty, facts, loaded, notice, pager, problem, section, sheet, status, tag, warnings, when } from "../shared/parts.js";
+import {
+  button,
+  empty,
+  facts,
+  loaded,
+  notice,
+  pager,
+  problem,
+  section,
+  sheet,
+  status,
+  tag,
+  warnings,
+  when,
+} from "../shared/parts.js";
 import { Actions, List, Query } from "../shared/state.js";
 import { exact, ticked, visible } from "../shared/text.js";
 import { PageWithDetail, address, go, output, page, properties } from "./layout.js";
 import { call } from "./runtime.js";
 
-const CALL_TONES = { done: "good", denied: "bad", malformed: "bad", unknown: "warn", started: "busy", pending: "quiet" };
+const CALL_TONES = {
+  done: "good",
+  denied: "bad",
+  malformed: "bad",
+  unknown: "warn",
+  started: "busy",
+  pending: "quiet",
+};
 
 export function runRow(run) {
   return h(
@@ -17,17 +38,34 @@ export function runRow(run) {
       { href: address("runs", run.id) },
       h("span.entry-title", run.task),
       status(run.status),
-      h("span.entry-facts", facts(when(run.updated_at), run.model, counted(run.step_count, "step"), run.undone_at && tag("undone"))),
+      h(
+        "span.entry-facts",
+        facts(
+          when(run.updated_at),
+          run.model,
+          counted(run.step_count, "step"),
+          run.undone_at && tag("undone"),
+        ),
+      ),
     ),
   );
 }
 
 function step({ number, text, calls }) {
   const one = (item) => [
-    h(".call", h("span.mono", visible(item.summary)), status(item.status, undefined, CALL_TONES[item.status])),
+    h(
+      ".call",
+      h("span.mono", visible(item.summary)),
+      status(item.status, undefined, CALL_TONES[item.status]),
+    ),
     item.result && h("p.note.verbatim", item.result),
   ];
-  return h("li", { key: number }, h("span.figure", number), h("div", text && h("p.verbatim", text), calls.map(one)));
+  return h(
+    "li",
+    { key: number },
+    h("span.figure", number),
+    h("div", text && h("p.verbatim", text), calls.map(one)),
+  );
 }
 
 class Run extends Query {
@@ -51,14 +89,36 @@ class Run extends Query {
         ),
         problem(this.#actions.error("stop")),
         h("p.verbatim.lead", run.task),
-        run.approval_id && notice("warn", "It waits for a decision. ", h("a", { href: address("approvals", run.approval_id) }, "Review the request")),
-        run.error && !goesOn && notice(run.status === "failed" ? "bad" : "quiet", h("strong", run.error.message), h("p", ticked(run.error.suggestion))),
-        warnings(run.warnings),
+        run.approval_id &&
+          notice(
+            "warn",
+            "It waits for a decision. ",
+            h("a", { href: address("approvals", run.approval_id) }, "Review the request"),
+          ),
+        run.error &&
+          !goesOn &&
+          notice(
+            run.status === "failed" ? "bad" : "quiet",
+            h("strong", run.error.message),
+            h("p", ticked(run.error.suggestion)),
+          ),
         run.plan && section("Plan", output(run.plan)),
         run.steps.length > 0 && section("Steps", h("ol.steps", run.steps.map(step))),
-        run.finalText && run.finalText !== run.steps.at(-1)?.text && section("Its last words", h("p.verbatim.lead", run.finalText)),
-        run.changes.length > 0 && section(`Changed · ${run.changes.length}`, h("ul.ledger", run.changes.map(changed)), run.diff && exact(run.diff, "diff")),
-        properties(["Approvals", run.approval_mode], ["Run", h("span.mono", run.id)], ["To undo", run.changes.length > 0 && !run.undone_at && h("code", `oracle agent undo ${run.id}`)]),
+        run.finalText &&
+          run.finalText !== run.steps.at(-1)?.text &&
+          section("Its last words", h("p.verbatim.lead", run.finalText)),
+        run.changes.length > 0 &&
+          section(
+            `Changed · ${run.changes.length}`,
+            h("ul.ledger", run.changes.map(changed)),
+            run.diff && exact(run.diff, "diff"),
+          ),
+        warnings(run.warnings),
+        properties(
+          ["Approvals", run.approval_mode],
+          ["Run", h("span.mono", run.id)],
+          ["To undo", run.changes.length > 0 && !run.undone_at && h("code", `oracle agent undo ${run.id}`)],
+        ),
       ];
     });
   }
@@ -72,10 +132,21 @@ export class Runs extends PageWithDetail {
   }
 
   draw() {
-    const { detail, queries: [list] } = this;
-    const text = "Oracle's own agent reads, edits and runs commands in a sandbox. Its steps and its diff appear here.";
+    const {
+      detail,
+      queries: [list],
+    } = this;
+    const text =
+      "Oracle's own agent reads, edits and runs commands in a sandbox. Its steps and its diff appear here.";
     const content = ({ items }) =>
-      items.length ? h(".stack.reading", h("ul.entries", items.map(runRow)), pager(list)) : empty("terminal", "No coding runs yet", text, 'oracle agent "Add a --verbose flag"');
-    return page("Coding runs", null, loaded(list, content), detail && sheet(detail.id, "Coding run", () => this.detail === detail && go("runs"), detail.draw()));
+      items.length
+        ? h(".stack.reading", h("ul.entries", items.map(runRow)), pager(list))
+        : empty("terminal", "No coding runs yet", text, 'oracle agent "Add a --verbose flag"');
+    return page(
+      "Coding runs",
+      null,
+      loaded(list, content),
+      detail && sheet(detail.id, "Coding run", () => this.detail === detail && go("runs"), detail.draw()),
+    );
   }
 }

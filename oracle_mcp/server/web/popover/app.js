@@ -50,9 +50,12 @@ const bridge = new Bridge({
 
 const host = {
   patience: 20,
-  call: async (tool, terms) => contentOf(await bridge.request("tools/call", { name: `oracle_${tool}`, arguments: terms })),
+  call: async (tool, terms) =>
+    contentOf(await bridge.request("tools/call", { name: `oracle_${tool}`, arguments: terms })),
   changed: (running) =>
-    running ? sleep(BETWEEN_READS_MS) : new Promise((resolve) => addEventListener("focus", resolve, { once: true })),
+    running
+      ? sleep(BETWEEN_READS_MS)
+      : new Promise((resolve) => addEventListener("focus", resolve, { once: true })),
   href: (id) => `#${id}`,
   show(id, event) {
     event?.preventDefault();
@@ -67,15 +70,18 @@ const host = {
   },
   tell(text) {
     // Only a courtesy to the model: the follow-up has been sent whatever the host says.
-    if (capabilities.updateModelContext) bridge.request("ui/update-model-context", { content: [{ type: "text", text }] }).catch(() => {});
+    if (capabilities.updateModelContext)
+      bridge.request("ui/update-model-context", { content: [{ type: "text", text }] }).catch(() => {});
   },
   tools() {
     const mode = context.displayMode === "fullscreen" ? "inline" : "fullscreen";
-    const resize = async () => adopt({ displayMode: (await bridge.request("ui/request-display-mode", { mode })).mode });
+    const resize = async () =>
+      adopt({ displayMode: (await bridge.request("ui/request-display-mode", { mode })).mode });
     const iconic = { kind: "ghost", bare: true };
     return [
       button("Refresh", () => popover.refresh(), { ...iconic, icon: "retry" }),
-      context.availableDisplayModes?.includes(mode) && button(mode === "inline" ? "Shrink" : "Expand", resize, { ...iconic, icon: "expand", key: "mode" }),
+      context.availableDisplayModes?.includes(mode) &&
+        button(mode === "inline" ? "Shrink" : "Expand", resize, { ...iconic, icon: "expand", key: "mode" }),
     ];
   },
 };
@@ -93,7 +99,8 @@ function show(id) {
 // The result, and with it the id, may be 40 s away. Until then the consultation is known by its question.
 async function findRunning() {
   const asked = message.split(/\s+/).filter(Boolean).join(" ");
-  const isIt = (item) => item.this_session && item.status === "running" && asked.startsWith(item.question.replace(/…$/, ""));
+  const isIt = (item) =>
+    item.this_session && item.status === "running" && asked.startsWith(item.question.replace(/…$/, ""));
   while (!outcome && !popover) {
     // If this fails, the result still comes.
     const page = await host.call("session", { limit: 5 }).catch(() => null);
@@ -121,22 +128,38 @@ function withoutConsultation() {
   const dryRun = outcome?.result;
   return h(
     ".popover",
-    h(".popover-head", h("h1", icon("oracle"), "Oracle"), !outcome && status("running", "Preparing"), dryRun && status("dry_run")),
+    h(
+      ".popover-head",
+      h("h1", icon("oracle"), "Oracle"),
+      !outcome && status("running", "Preparing"),
+      dryRun && status("dry_run"),
+    ),
     message && h(".question", h("p.clamped", { dir: "auto" }, message)),
     h(
       ".popover-notes",
       problem(outcome?.error),
-      outcome?.cancelled && notice("quiet", "The editor stopped waiting. If the question was sent, its lanes go on: ", h("code", "oracle session"), " lists them."),
+      outcome?.cancelled &&
+        notice(
+          "quiet",
+          "The editor stopped waiting. If the question was sent, its lanes go on: ",
+          h("code", "oracle session"),
+          " lists them.",
+        ),
       dryRun && receiptOf(dryRun),
     ),
   );
 }
 
 mount(root, () => [popover ? popover.draw() : withoutConsultation(), toasts()]);
-bridge.initialize({ name: "Oracle", version: root.dataset.version }).then(({ hostCapabilities, hostContext }) => {
-  capabilities = hostCapabilities;
-  adopt(hostContext);
-  bridge.notify("ui/notifications/initialized");
-  const report = () => bridge.notify("ui/notifications/size-changed", { height: Math.ceil(root.getBoundingClientRect().height) });
-  new ResizeObserver(report).observe(root);
-});
+bridge
+  .initialize({ name: "Oracle", version: root.dataset.version })
+  .then(({ hostCapabilities, hostContext }) => {
+    capabilities = hostCapabilities;
+    adopt(hostContext);
+    bridge.notify("ui/notifications/initialized");
+    const report = () =>
+      bridge.notify("ui/notifications/size-changed", {
+        height: Math.ceil(root.getBoundingClientRect().height),
+      });
+    new ResizeObserver(report).observe(root);
+  });

@@ -41,14 +41,21 @@ export class Bridge {
       const waiting = this.#waiting.get(id);
       this.#waiting.delete(id);
       const suggestion = "Check that Oracle's server is connected in the editor.";
-      if (error) waiting?.reject(new Failure({ message: `The editor did not pass the call on: ${error.message}`, suggestion }));
+      if (error)
+        waiting?.reject(
+          new Failure({ message: `The editor did not pass the call on: ${error.message}`, suggestion }),
+        );
       else waiting?.resolve(result);
       return;
     }
     const known = Object.hasOwn(handlers, method);
     if (known) handlers[method](params ?? {});
     if (id === undefined) return;
-    this.#post(known ? { id, result: {} } : { id, error: { code: METHOD_NOT_FOUND, message: `${method} is not supported.` } });
+    this.#post(
+      known
+        ? { id, result: {} }
+        : { id, error: { code: METHOD_NOT_FOUND, message: `${method} is not supported.` } },
+    );
   }
 }
 

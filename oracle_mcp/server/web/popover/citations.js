@@ -7,7 +7,13 @@ import { button, loaded, sheet, toneOf } from "../shared/parts.js";
 import { Query } from "../shared/state.js";
 import { runs, visible } from "../shared/text.js";
 
-const MARKS = { found: "check", moved: "moved", mismatch: "cross", out_of_range: "cross", not_sent: "unknown" };
+const MARKS = {
+  found: "check",
+  moved: "moved",
+  mismatch: "cross",
+  out_of_range: "cross",
+  not_sent: "unknown",
+};
 const PLACES_AT_FIRST = 6;
 const LINES_AROUND = 10;
 const LINES_OF_A_FILE = 400;
@@ -36,22 +42,39 @@ export function citationMark(cited, children, show) {
       show();
     },
   };
-  return h("button.cite", props, children, icon(MARKS[cited.status]), h("span.unseen-label", `, ${words(cited.status)}`));
+  return h(
+    "button.cite",
+    props,
+    children,
+    icon(MARKS[cited.status]),
+    h("span.unseen-label", `, ${words(cited.status)}`),
+  );
 }
 
 export function citationList(citations, show) {
   if (!citations.length) return h("p.tally.muted", "No citations to check");
   const tally = Object.keys(MARKS).map((status) => {
     const count = citations.filter((cited) => cited.status === status).length;
-    return count > 0 && h("span", { class: toneOf(status) }, icon(MARKS[status]), `${count} ${words(status)}`);
+    return (
+      count > 0 && h("span", { class: toneOf(status) }, icon(MARKS[status]), `${count} ${words(status)}`)
+    );
   });
   const row = (cited) =>
-    h("li", citationMark(cited, place(cited.path, cited.line, cited.end_line), () => show(cited)), " ", verdict(cited));
+    h(
+      "li",
+      citationMark(cited, place(cited.path, cited.line, cited.end_line), () => show(cited)),
+      " ",
+      verdict(cited),
+    );
   return h("details.citations", h("summary.tally", icon("right"), tally), h("ul", citations.map(row)));
 }
 
 export function laneNumber(index, filled = true) {
-  return h("span.lane-number", { class: filled ? `hue-${index % 5}` : "hollow", "aria-hidden": true }, filled && String(index));
+  return h(
+    "span.lane-number",
+    { class: filled ? `hue-${index % 5}` : "hollow", "aria-hidden": true },
+    filled && String(index),
+  );
 }
 
 export function agreementMap(view, expanded, toggle, show) {
@@ -65,24 +88,39 @@ export function agreementMap(view, expanded, toggle, show) {
       h(
         "button",
         props,
-        h("span.votes", lanes.map((lane) => laneNumber(lane.lane_index, entry.lanes.includes(lane.lane_index)))),
+        h(
+          "span.votes",
+          lanes.map((lane) => laneNumber(lane.lane_index, entry.lanes.includes(lane.lane_index))),
+        ),
         h("span.place", place(entry.path, ...entry.lines)),
         h("span.count", `${entry.lanes.length} of ${lanes.length}`),
       ),
     );
   };
   const more = view.agreement.length - PLACES_AT_FIRST;
-  const none = view.status === "running" ? "Places that the lanes cite appear here as they finish." : "No lane gave a citation that checked out.";
+  const none =
+    view.status === "running"
+      ? "Places that the lanes cite appear here as they finish."
+      : "No lane gave a citation that checked out.";
   return h(
     "section.agreement",
     { "aria-label": "Agreement map" },
     h(
       ".agreement-head",
       h("h2.eyebrow", "Agreement"),
-      h("span.muted", view.agreement.length ? "Who cites what. Lanes may still differ on a place that they share." : none),
-      more > 0 && button(expanded ? "Fewer" : `${more} more`, toggle, { kind: "ghost", key: "more", "aria-expanded": expanded }),
+      h(
+        "span.muted",
+        view.agreement.length ? "Who cites what. Lanes may still differ on a place that they share." : none,
+      ),
+      more > 0 &&
+        button(expanded ? "Fewer" : `${more} more`, toggle, {
+          kind: "ghost",
+          key: "more",
+          "aria-expanded": expanded,
+        }),
     ),
-    view.agreement.length > 0 && h("ul", view.agreement.slice(0, expanded ? undefined : PLACES_AT_FIRST).map(row)),
+    view.agreement.length > 0 &&
+      h("ul", view.agreement.slice(0, expanded ? undefined : PLACES_AT_FIRST).map(row)),
   );
 }
 
@@ -93,7 +131,14 @@ export function sentSheet(host, id, target) {
   const last = target.actual_line ?? target.end_line ?? first;
   let around = whole ? LINES_OF_A_FILE : LINES_AROUND;
   const query = new Query(async () => {
-    const wanted = { id, path: target.path, lane: target.lane, line: first, end_line: Math.max(first, last), around };
+    const wanted = {
+      id,
+      path: target.path,
+      lane: target.lane,
+      line: first,
+      end_line: Math.max(first, last),
+      around,
+    };
     try {
       return await host.call("session_sent", { ...wanted, max_chars: 0 });
     } catch (error) {
@@ -124,13 +169,21 @@ export function sentSheet(host, id, target) {
       h("span.number", line.number),
       h("span.sign", line.change),
       h("span.code", runs(line.runs)),
-      target.actual_line && (actual || line.number === target.line) && h("span.aside", actual ? "quote" : "cited"),
+      target.actual_line &&
+        (actual || line.number === target.line) &&
+        h("span.aside", actual ? "quote" : "cited"),
     );
   };
   const content = (sent) => {
-    if (sent.data) return h("img.attached", { src: `data:${sent.media_type};base64,${sent.data}`, alt: `The attachment ${sent.path}` });
-    if (sent.media_type) return h("p.muted", `It was attached as ${sent.media_type}, which is not shown here.`);
-    if (!sent.rows.length) return h("p.muted", "Nothing by this name was sent, so there are no lines to show.");
+    if (sent.data)
+      return h("img.attached", {
+        src: `data:${sent.media_type};base64,${sent.data}`,
+        alt: `The attachment ${sent.path}`,
+      });
+    if (sent.media_type)
+      return h("p.muted", `It was attached as ${sent.media_type}, which is not shown here.`);
+    if (!sent.rows.length)
+      return h("p.muted", "Nothing by this name was sent, so there are no lines to show.");
     const hidden = sent.before + sent.after;
     return [
       h(".listing", sent.rows.map(row)),

@@ -33,10 +33,17 @@ export class Composer {
     const { popover } = this;
     const { id, host } = popover;
     popover.actions.run(NAME, async () => {
-      const terms = { chat_id: this.#chat || id, request_key: this.#requestKey, wait_seconds: 0, max_chars: 1 };
+      const terms = {
+        chat_id: this.#chat || id,
+        request_key: this.#requestKey,
+        wait_seconds: 0,
+        max_chars: 1,
+      };
       const sent = await host.call("send", { message, ...terms });
       popover.drafts.delete(id);
-      host.tell?.(`In Oracle's view, the user followed up on ${id}. oracle_wait with id ${sent.id} gives the answers.`);
+      host.tell?.(
+        `In Oracle's view, the user followed up on ${id}. oracle_wait with id ${sent.id} gives the answers.`,
+      );
       if (popover.isOpen) host.show(sent.id);
     });
   }
@@ -73,7 +80,12 @@ export class Composer {
         ".composer-box",
         h("textarea", box),
         lanes.length > 1 && target,
-        button("Send", () => this.#send(message), { icon: "send", kind: "primary", off, title: "Ctrl+Enter" }),
+        button("Send", () => this.#send(message), {
+          icon: "send",
+          kind: "primary",
+          off,
+          title: "Ctrl+Enter",
+        }),
       ),
     );
   }

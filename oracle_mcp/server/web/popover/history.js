@@ -5,7 +5,11 @@ import { empty, facts, loaded, pager, searchBox, status, when } from "../shared/
 import { List } from "../shared/state.js";
 
 export function consultationRow(item, host, current) {
-  const props = { href: host.href(item.id), "aria-current": item.id === current ? "true" : null, onclick: (event) => host.show(item.id, event) };
+  const props = {
+    href: host.href(item.id),
+    "aria-current": item.id === current ? "true" : null,
+    onclick: (event) => host.show(item.id, event),
+  };
   return h(
     "li",
     { key: item.id },
@@ -20,9 +24,12 @@ export function consultationRow(item, host, current) {
 }
 
 export class History {
+  #hasAny = false;
+
   constructor(host) {
     this.host = host;
-    const read = ({ search, cursor }) => host.call("session", { search: search.trim() || null, cursor, limit: 30 });
+    const read = ({ search, cursor }) =>
+      host.call("session", { search: search.trim() || null, cursor, limit: 30 });
     this.list = new List(read, { search: "" });
   }
 
@@ -30,18 +37,34 @@ export class History {
     const { list } = this;
     const group = (title, items) =>
       items.length > 0 &&
-      h("section.section", title && h("h2.eyebrow", title), h("ul.entries", items.map((item) => consultationRow(item, this.host, current))));
+      h(
+        "section.section",
+        title && h("h2.eyebrow", title),
+        h(
+          "ul.entries",
+          items.map((item) => consultationRow(item, this.host, current)),
+        ),
+      );
     const results = ({ items }) => {
-      if (!items.length && list.filters.search.trim()) return empty("search", "Nothing matches", "No question or answer holds that text.");
+      if (!items.length && list.filters.search.trim())
+        return empty("search", "Nothing matches", "No question or answer holds that text.");
       if (!items.length) {
         const text = "Put one question to several models, and their answers appear here side by side.";
         return empty("oracle", "No consultations yet", text, 'oracle send "Ready to merge?" --mode review');
       }
       const own = items.filter((item) => item.this_session);
-      return [group("This agent session", own), group(own.length && "Others", items.filter((item) => !item.this_session))];
+      return [
+        group("This agent session", own),
+        group(
+          own.length && "Others",
+          items.filter((item) => !item.this_session),
+        ),
+      ];
     };
+    this.#hasAny ||= list.data?.total > 0;
     return [
-      searchBox("Search questions and answers", list.filters.search, (search) => list.type({ search })),
+      this.#hasAny &&
+        searchBox("Search questions and answers", list.filters.search, (search) => list.type({ search })),
       loaded(list, results),
       pager(list),
     ];

@@ -21,12 +21,20 @@ export function laneView(popover, lane, props) {
   const off = popover.actions.busy(name);
   const isSynthesis = lane.role === "synthesis";
   const canRetry = ["failed", "cancelled", "interrupted"].includes(lane.status) || popover.isOutdated(lane);
-  const act = (tool, more) => () => popover.actions.run(name, () => popover.call(tool, { lane: index, max_chars: 1, ...more }));
+  const act = (tool, more) => () =>
+    popover.actions.run(name, () => popover.call(tool, { lane: index, max_chars: 1, ...more }));
   const iconic = { kind: "ghost", bare: true };
   const answered = lane.status === "completed";
   return h(
     "section.lane",
-    { key: index, class: `hue-${index % 5} is-${lane.status}`, "data-lane": index, tabindex: -1, "aria-label": laneName(lane), ...props },
+    {
+      key: index,
+      class: `hue-${index % 5} is-${lane.status}`,
+      "data-lane": index,
+      tabindex: -1,
+      "aria-label": laneName(lane),
+      ...props,
+    },
     h(
       ".lane-head",
       h(
@@ -37,26 +45,61 @@ export function laneView(popover, lane, props) {
       ),
       h(
         ".lane-tools",
-        (isWorking(lane) || lane.status === "waiting") && button("Cancel", act("cancel"), { kind: "ghost", off }),
-        answered && !isSynthesis && button("Follow up", () => popover.composer.aimAt(lane), { ...iconic, icon: "reply" }),
-        button("Copy", () => popover.copy(lane.response, "Answer copied"), { ...iconic, icon: "copy", off: !lane.response }),
+        (isWorking(lane) || lane.status === "waiting") &&
+          button("Cancel", act("cancel"), { kind: "ghost", off }),
+        answered &&
+          !isSynthesis &&
+          button("Follow up", () => popover.composer.aimAt(lane), { ...iconic, icon: "reply" }),
+        button("Copy", () => popover.copy(lane.response, "Answer copied"), {
+          ...iconic,
+          icon: "copy",
+          off: !lane.response,
+        }),
       ),
-      h(".lane-facts", facts(status(lane.status), isSynthesis && lane.model_id, lane.answered_by, ...figures(popover, lane))),
+      h(
+        ".lane-facts",
+        facts(status(lane.status), isSynthesis && lane.model_id, lane.answered_by, ...figures(popover, lane)),
+      ),
     ),
     h(
       ".lane-body",
       problem(popover.actions.error(name)),
-      lane.error && notice(lane.status === "cancelled" ? "quiet" : "bad", h("strong", lane.error.message), remedy(lane.error)),
+      lane.error &&
+        notice(
+          lane.status === "cancelled" ? "quiet" : "bad",
+          h("strong", lane.error.message),
+          remedy(lane.error),
+        ),
       canRetry && h("div", button("Retry", act("retry", { wait_seconds: 0 }), { icon: "retry", off })),
-      lane.status === "waiting" && (isSynthesis ? h("p.muted", "It starts when the lanes have ended.") : pasteForm(popover, lane)),
+      lane.status === "waiting" &&
+        (isSynthesis ? h("p.muted", "It starts when the lanes have ended.") : pasteForm(popover, lane)),
       lane.error && lane.response && h("p.eyebrow", "What had arrived"),
       lane.response && h(".prose", popover.bodyOf(lane)),
-      isWorking(lane) && h("p.activity", lane.activity ?? (lane.response ? "Writing" : lane.status === "queued" ? "Starting" : "Thinking")),
+      isWorking(lane) &&
+        h(
+          "p.activity",
+          lane.activity ?? (lane.response ? "Writing" : lane.status === "queued" ? "Starting" : "Thinking"),
+        ),
       lane.cut_off && notice("warn", "Cut off at the model's output limit."),
       warnings(lane.warnings),
+      browserFacts(lane),
     ),
-    answered && h(".lane-foot", citationList(lane.citations, (cited) => popover.showSent({ ...cited, lane: index }))),
+    answered &&
+      h(
+        ".lane-foot",
+        citationList(lane.citations, (cited) => popover.showSent({ ...cited, lane: index })),
+      ),
   );
+}
+
+function browserFacts({ chat_url: url, images, account_memory: memory }) {
+  return [
+    memory &&
+      memory.status !== "verified" &&
+      notice("warn", `The note for the account's memory is ${memory.status}. ${memory.detail}`),
+    images?.map((path) => h("p.muted", "Image saved at ", h("code", path))),
+    url && h("p.muted", "The chat: ", h("code", url)),
+  ];
 }
 
 // The button below says the same as a suggestion to retry.
@@ -66,10 +109,12 @@ function remedy({ suggestion }) {
 
 function figures(popover, lane) {
   const { usage } = lane;
-  const seconds = lane.seconds === null ? null : lane.seconds + (isWorking(lane) ? popover.secondsSinceRead : 0);
+  const seconds =
+    lane.seconds === null ? null : lane.seconds + (isWorking(lane) ? popover.secondsSinceRead : 0);
   const time = seconds !== null && duration(seconds);
   if (lane.status !== "completed" && usage.input_tokens === null) return [time];
-  const tokens = usage.input_tokens !== null && `${compact(usage.input_tokens + (usage.output_tokens ?? 0))} tokens`;
+  const tokens =
+    usage.input_tokens !== null && `${compact(usage.input_tokens + (usage.output_tokens ?? 0))} tokens`;
   return [time, dollars(usage.cost_usd), tokens];
 }
 
@@ -90,10 +135,19 @@ function pasteForm(popover, lane) {
   return h(
     ".paste",
     h("p", h("strong", "1. "), "Take the prompt to your chat."),
-    h("div", button("Copy prompt", () => popover.actions.run(name, copyPrompt), { icon: "copy" })),
+    h(
+      "div",
+      button("Copy prompt", () => popover.actions.run(name, copyPrompt), { icon: "copy" }),
+    ),
     popover.view.receipt.attachments?.length > 0 && h("p.muted", lane.activity),
     h("label", h("span", h("strong", "2. "), "Paste its reply here."), h("textarea", box)),
     problem(popover.actions.error(name)),
-    h("div", button("Use this reply", () => popover.actions.run(name, answer), { kind: "primary", off: !reply.trim() || popover.actions.busy(name) })),
+    h(
+      "div",
+      button("Use this reply", () => popover.actions.run(name, answer), {
+        kind: "primary",
+        off: !reply.trim() || popover.actions.busy(name),
+      }),
+    ),
   );
 }

@@ -8,7 +8,18 @@
 import { h, redraw } from "../shared/dom.js";
 import { dollars } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
-import { announce, button, facts, loading, problem, sheet, status, toneOf, warnings, when } from "../shared/parts.js";
+import {
+  announce,
+  button,
+  facts,
+  loading,
+  problem,
+  sheet,
+  status,
+  toneOf,
+  warnings,
+  when,
+} from "../shared/parts.js";
 import { Actions, UNREACHABLE, sleep } from "../shared/state.js";
 import { markdown } from "../shared/text.js";
 import { agreementMap, citationMark, laneNumber, sentSheet } from "./citations.js";
@@ -67,7 +78,10 @@ export class Popover {
       await this.#read();
       redraw();
       const again = this.#error && this.#error.code !== "ORACLE_SESSION_NOT_FOUND";
-      await Promise.race([woken, again ? sleep(RETRY_MS) : this.host.changed(!this.#error && this.view.status === "running")]);
+      await Promise.race([
+        woken,
+        again ? sleep(RETRY_MS) : this.host.changed(!this.#error && this.view.status === "running"),
+      ]);
     }
   }
 
@@ -75,7 +89,12 @@ export class Popover {
     const known = [...this.#bodies.values()].map((body) => body.version);
     const waits = this.view?.status === "running" && !this.#error;
     try {
-      const terms = { known, seen: this.view?.version, wait_seconds: waits ? this.host.patience : 0, max_chars: 0 };
+      const terms = {
+        known,
+        seen: this.view?.version,
+        wait_seconds: waits ? this.host.patience : 0,
+        max_chars: 0,
+      };
       const view = await this.call("session_view", terms);
       [this.view, this.id, this.#error, this.#readAt] = [view, view.id, null, performance.now()];
     } catch (error) {
@@ -84,7 +103,8 @@ export class Popover {
     }
     for (const { lane_index: index, version, nodes } of this.view.bodies.filter((body) => body.nodes)) {
       const { citations } = this.#lanes.find((lane) => lane.lane_index === index);
-      const cite = (at, children) => citationMark(citations[at], children, () => this.showSent({ ...citations[at], lane: index }));
+      const cite = (at, children) =>
+        citationMark(citations[at], children, () => this.showSent({ ...citations[at], lane: index }));
       this.#bodies.set(index, { version, drawn: markdown(nodes, { cite, open: this.host.open }) });
     }
   }
@@ -111,8 +131,10 @@ export class Popover {
     return state === "completed" && Boolean(compared) && this.view.oracle_results.some(unread);
   }
 
-  showSent(target) {
-    this.#sheet = sentSheet(this.host, this.id, target);
+  /** `back` is what closing it returns to. */
+  showSent(target, back) {
+    const draw = sentSheet(this.host, this.id, target);
+    this.#sheet = (close) => draw(back ?? close);
   }
 
   async copy(text, done) {
@@ -120,8 +142,17 @@ export class Popover {
       await navigator.clipboard.writeText(text);
       announce(done);
     } catch {
-      const box = { readonly: true, rows: 18, "aria-label": "Text to copy", value: text, oncreate: (area) => setTimeout(() => area.select()) };
-      const why = h("p", "The clipboard is closed to this page. The text is selected: copy it with the keyboard.");
+      const box = {
+        readonly: true,
+        rows: 18,
+        "aria-label": "Text to copy",
+        value: text,
+        oncreate: (area) => setTimeout(() => area.select()),
+      };
+      const why = h(
+        "p",
+        "The clipboard is closed to this page. The text is selected: copy it with the keyboard.",
+      );
       this.#sheet = (close) => sheet("copy", "Copy by hand", close, why, h("textarea.mono", box));
       redraw();
     }
@@ -139,7 +170,13 @@ export class Popover {
   }
 
   #showReceipt() {
-    this.#sheet = (close) => sheet("receipt", "Receipt", close, receiptOf(this.view, (path) => this.showSent({ path })));
+    this.#sheet = (close) =>
+      sheet(
+        "receipt",
+        "Receipt",
+        close,
+        receiptOf(this.view, (path) => this.showSent({ path }, () => this.#showReceipt())),
+      );
   }
 
   #showHistory() {
@@ -163,7 +200,9 @@ export class Popover {
         problem(view?.oracle_export_error),
         warnings(view?.warnings),
       ),
-      view ? [this.#question(), this.#agreement(), this.#answers(), this.composer.draw()] : !error && loading(),
+      view
+        ? [this.#question(), this.#agreement(), this.#answers(), this.composer.draw()]
+        : !error && loading(),
       this.#sheet?.(() => (this.#sheet = null)),
     );
   }
@@ -174,19 +213,41 @@ export class Popover {
     const attached = view?.receipt.attachments?.length;
     const costs = this.#lanes.map((lane) => lane.usage.cost_usd).filter((cost) => cost !== null);
     const total = view?.usage.cost_usd ?? null;
-    const cost = total !== null ? dollars(total) : costs.length > 0 && `at least ${dollars(costs.reduce((sum, one) => sum + one))}`;
+    const cost =
+      total !== null
+        ? dollars(total)
+        : costs.length > 0 && `at least ${dollars(costs.reduce((sum, one) => sum + one))}`;
     return h(
       ".popover-head",
       h("h1", icon("oracle"), view?.oracle_count > 1 ? `Oracles · ${view.oracle_count}` : "Oracle"),
-      view && facts(h("span", { role: "status" }, status(view.status)), view.mode !== "chat" && view.mode, when(view.created_at), cost),
+      view &&
+        facts(
+          h("span", { role: "status" }, status(view.status)),
+          view.mode !== "chat" && view.mode,
+          when(view.created_at),
+          cost,
+        ),
       h(
         ".popover-tools",
         view && [
           button("Copy All", () => this.#copyAll(), { icon: "copy", off }),
-          button("Export", () => this.#export(), { icon: "export", kind: "ghost", off, title: "Write it to a Markdown file" }),
-          button(attached ? `Receipt · ${attached} attached` : "Receipt", () => this.#showReceipt(), { icon: "receipt", kind: "ghost", title: "What was sent" }),
+          button("Export", () => this.#export(), {
+            icon: "export",
+            kind: "ghost",
+            off,
+            title: "Write it to a Markdown file",
+          }),
+          button(attached ? `Receipt · ${attached} attached` : "Receipt", () => this.#showReceipt(), {
+            icon: "receipt",
+            kind: "ghost",
+            title: "What was sent",
+          }),
         ],
-        button("History", () => this.#showHistory(), { icon: "clock", kind: "ghost", title: "Other consultations" }),
+        button("History", () => this.#showHistory(), {
+          icon: "clock",
+          kind: "ghost",
+          title: "Other consultations",
+        }),
         this.host.tools?.(),
       ),
     );
@@ -197,13 +258,23 @@ export class Popover {
     const isLong = question.length > LONG_QUESTION || question.split("\n").length > 3;
     const turn = (label, other, arrow) =>
       other &&
-      h("a.turn", { href: this.host.href(other.id), onclick: (event) => this.host.show(other.id, event) }, icon(arrow), h("span", `${label}: ${other.question}`));
+      h(
+        "a.turn",
+        { href: this.host.href(other.id), onclick: (event) => this.host.show(other.id, event) },
+        icon(arrow),
+        h("span", `${label}: ${other.question}`),
+      );
     const toggle = () => (this.#wholeQuestion = !this.#wholeQuestion);
     return h(
       ".question",
       turn("Follows", earlier, "left"),
       h("p", { class: isLong && !this.#wholeQuestion && "clamped", dir: "auto" }, question),
-      isLong && h("button.link", { type: "button", onclick: toggle, "aria-expanded": this.#wholeQuestion }, this.#wholeQuestion ? "Show less" : "Show the whole question"),
+      isLong &&
+        h(
+          "button.link",
+          { type: "button", onclick: toggle, "aria-expanded": this.#wholeQuestion },
+          this.#wholeQuestion ? "Show less" : "Show the whole question",
+        ),
       turn("Followed by", later, "right"),
     );
   }
@@ -214,7 +285,10 @@ export class Popover {
       const by = lanes.map((index) => view.oracle_results[index].model_id).join(", ");
       this.showSent({ path, line: lines[0], end_line: lines[1], lane: lanes[0], by });
     };
-    return view.oracle_count > 1 && agreementMap(view, this.#allPlaces, () => (this.#allPlaces = !this.#allPlaces), show);
+    return (
+      view.oracle_count > 1 &&
+      agreementMap(view, this.#allPlaces, () => (this.#allPlaces = !this.#allPlaces), show)
+    );
   }
 
   #answers() {
@@ -227,8 +301,17 @@ export class Popover {
     });
     const props = (lane) => ({ "data-role": lane.role, ...(tabbed && panel(lane)) });
     return [
-      tabbed && h(".tabs", { role: "tablist", "aria-label": "Lanes", onkeydown: (event) => this.#moveTab(event) }, this.#lanes.map((lane) => this.#tabOf(lane))),
-      h(".lanes", { class: tabbed && "tabbed", vars: { "--lanes": tabbed ? 1 : count } }, this.#lanes.map((lane) => laneView(this, lane, props(lane)))),
+      tabbed &&
+        h(
+          ".tabs",
+          { role: "tablist", "aria-label": "Lanes", onkeydown: (event) => this.#moveTab(event) },
+          this.#lanes.map((lane) => this.#tabOf(lane)),
+        ),
+      h(
+        ".lanes",
+        { class: tabbed && "tabbed", vars: { "--lanes": tabbed ? 1 : count } },
+        this.#lanes.map((lane) => laneView(this, lane, props(lane))),
+      ),
     ];
   }
 
@@ -257,7 +340,9 @@ export class Popover {
 
   #moveTab(event) {
     const count = this.#lanes.length;
-    const next = { ArrowRight: this.#tab + 1, ArrowLeft: this.#tab + count - 1, Home: 0, End: count - 1 }[event.key];
+    const next = { ArrowRight: this.#tab + 1, ArrowLeft: this.#tab + count - 1, Home: 0, End: count - 1 }[
+      event.key
+    ];
     if (next === undefined) return;
     event.preventDefault();
     this.#tab = next % count;

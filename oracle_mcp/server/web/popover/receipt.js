@@ -14,18 +14,27 @@ export function receiptOf(view, show) {
       "li",
       h(
         "div",
-        show ? h("button.link.mono", { type: "button", onclick: () => show(item.path) }, item.path) : h("span.mono", item.path),
+        show
+          ? h("button.link.mono", { type: "button", onclick: () => show(item.path) }, item.path)
+          : h("span.mono", item.path),
         KINDS[item.kind] && [" ", tag(KINDS[item.kind])],
         h(
           "div.muted",
-          facts(item.lines && `lines ${item.lines}`, item.change, item.encoding && `${item.encoding}${item.encoding_guessed ? " (guessed)" : ""}`, item.reason),
+          facts(
+            item.lines && `lines ${item.lines}`,
+            item.change,
+            item.encoding && `${item.encoding}${item.encoding_guessed ? " (guessed)" : ""}`,
+            item.reason,
+          ),
         ),
       ),
       h("span.figure", counted(item.tokens, "token")),
     );
   const noted = (name, note) => h("li", h("span.mono", name), h("span.muted", note));
-  const recalled = (item) => h("li", h("span", item.preview, item.cut && " (in part)"), item.freshness && status(item.freshness));
-  const list = (title, items, row) => items?.length > 0 && section(`${title} · ${items.length}`, h("ul.ledger", items.map(row)));
+  const recalled = (item) =>
+    h("li", h("span", item.preview, item.cut && " (in part)"), item.freshness && status(item.freshness));
+  const list = (title, items, row) =>
+    items?.length > 0 && section(`${title} · ${items.length}`, h("ul.ledger", items.map(row)));
   const lanes = [...view.oracle_results, view.synthesis].filter(Boolean);
   const used = ({ usage, model_id: model, role }) =>
     h(
@@ -33,7 +42,12 @@ export function receiptOf(view, show) {
       h("span", model, role === "synthesis" && " (synthesis)"),
       h(
         "span.figure",
-        facts(usage.input_tokens === null ? "tokens not reported" : `${number(usage.input_tokens)} in, ${number(usage.output_tokens ?? 0)} out`, dollars(usage.cost_usd)),
+        facts(
+          usage.input_tokens === null
+            ? "tokens not reported"
+            : `${number(usage.input_tokens)} in, ${number(usage.output_tokens ?? 0)} out`,
+          dollars(usage.cost_usd),
+        ),
       ),
     );
   return [

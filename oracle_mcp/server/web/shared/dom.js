@@ -35,7 +35,8 @@ function flattened(children, prefix, found) {
   children.forEach((child, index) => {
     const place = `${prefix}${index}`;
     if (Array.isArray(child)) flattened(child, `${place}.`, found);
-    else if (child instanceof Described) found.set(`${child.tag}:${prefix}${child.props.key ?? index}`, child);
+    else if (child instanceof Described)
+      found.set(`${child.tag}:${prefix}${child.props.key ?? index}`, child);
     else if (child || child === 0) found.set(place, String(child));
   });
   return found;
@@ -95,7 +96,8 @@ function makeWayFor(node, next) {
 function create(parent, child, key) {
   let node;
   if (typeof child === "string") node = document.createTextNode("");
-  else if (child.tag === "svg" || parent.namespaceURI === SVG) node = document.createElementNS(SVG, child.tag);
+  else if (child.tag === "svg" || parent.namespaceURI === SVG)
+    node = document.createElementNS(SVG, child.tag);
   else node = document.createElement(child.tag);
   if (child.props?.oncreate) created.push(() => child.props.oncreate(node));
   keys.set(node, key);
@@ -125,7 +127,8 @@ function patchElement(element, next) {
 function setProp(element, name, value) {
   if (name === "key" || name === "hold" || name === "oncreate") return;
   if (name.startsWith("on")) element.addEventListener(name.slice(2), dispatch);
-  else if (name === "vars") for (const pair of Object.entries(value ?? {})) element.style.setProperty(...pair);
+  else if (name === "vars")
+    for (const pair of Object.entries(value ?? {})) element.style.setProperty(...pair);
   else if (name === "value" && element.tagName !== "OPTION") setValue(element, value ?? "");
   else if (value == null || (value === false && !name.startsWith("aria-"))) element.removeAttribute(name);
   else element.setAttribute(name, value === true && !name.startsWith("aria-") ? "" : value);

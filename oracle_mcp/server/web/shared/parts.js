@@ -11,7 +11,7 @@ const TONES = {
   warn: "waiting waiting_approval pending review partial_failure drifted moved stale unapproved unfinished missed",
   bad: "failed rejected blocked missing mismatch out_of_range not_sent error timed_out interrupted denied",
 };
-const LABELS = { partial_failure: "Some failed", waiting_approval: "Needs approval" };
+const LABELS = { partial_failure: "Some failed", waiting_approval: "Needs approval", review: "In review" };
 const TOAST_MS = 4000;
 let toast = null;
 
@@ -53,7 +53,10 @@ export function when(moment) {
 
 /** Short facts in a row, with dots between. */
 export function facts(...items) {
-  return h("span.facts", items.flat().map((item) => item && h("span", item)));
+  return h(
+    "span.facts",
+    items.flat().map((item) => item && h("span", item)),
+  );
 }
 
 export function notice(tone, ...children) {
@@ -120,7 +123,11 @@ export function sheet(key, title, onclose, ...children) {
   return h(
     "dialog.sheet",
     props,
-    h(".sheet-head", h("h2", { id: "sheet-title" }, title), button("Close", close, { icon: "cross", bare: true, kind: "ghost" })),
+    h(
+      ".sheet-head",
+      h("h2", { id: "sheet-title", tabindex: -1, autofocus: true }, title),
+      button("Close", close, { icon: "cross", bare: true, kind: "ghost" }),
+    ),
     h(".sheet-body", { tabindex: 0 }, children),
   );
 }

@@ -53,13 +53,20 @@ export class List extends Query {
     this.filters = filters;
   }
 
+  async refresh() {
+    await super.refresh();
+    // The list has shrunk past this page.
+    if (this.#earlier.length && !this.error && this.data?.items?.length === 0) this.back();
+  }
+
   get passed() {
     return this.#earlier.reduce((sum, page) => sum + page.count, 0);
   }
 
   forward() {
     const cursor = this.data.next_cursor;
-    if (cursor !== this.#earlier.at(-1)?.cursor) this.#earlier.push({ cursor, count: this.data.items.length });
+    if (cursor !== this.#earlier.at(-1)?.cursor)
+      this.#earlier.push({ cursor, count: this.data.items.length });
     this.refresh();
   }
 

@@ -35,14 +35,23 @@ export function exact(text, kind = "command") {
     const heading = line.startsWith("@@") || (!inHunk && /^(---|\+\+\+|diff|index) /.test(line));
     inHunk ||= line.startsWith("@@");
     const change = heading ? "hunk" : { "+": "added", "-": "removed" }[line[0]];
-    return h(".row", { class: change }, h("span.code", visible(line)));
+    // The sign has its own column, so that a wrapped line cannot pass for another.
+    const sign = !heading && /^[-+ ]/.test(line) ? line[0] : "";
+    return h(
+      ".row",
+      { class: change },
+      sign && h("span.sign", sign),
+      h("span.code", visible(line.slice(sign.length))),
+    );
   });
   return h(".listing.exact", { class: `${kind}${lines.length > 1 ? " several" : ""}` }, rows);
 }
 
 /** Oracle's own sentences, in which backticks set off a command. */
 export function ticked(text) {
-  return text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? h("code", piece) : piece));
+  return text
+    .split(/`([^`]+)`/)
+    .map((piece, index) => (index % 2 ? h("code", visible(piece)) : visible(piece)));
 }
 
 export function runs(pairs) {
