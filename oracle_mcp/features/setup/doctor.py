@@ -49,6 +49,7 @@ def run_checks(project: Project, client: str | None) -> list[Check]:
         "github": doctor.github,
         "web": doctor.web,
         "worker": doctor.worker,
+        "runtime": doctor.runtime,
         "server": doctor.server,
         "clients": doctor.clients,
     }
@@ -180,6 +181,16 @@ class _Doctor:
                 open_database(self._settings.database.url, wal=self._settings.database.wal), self._settings
             )
             yield "ok", "starts, and opens the database", None
+
+    def runtime(self) -> Iterator[_Finding]:
+        from oracle_mcp.adapters import runtime_client, runtime_state
+
+        state = runtime_state.running()
+        if complaint := runtime_client.version_mismatch(state) if state else runtime_client.foreign():
+            yield "warning", complaint.message, complaint.suggestion
+        elif state:
+            runtime_client.request(state, "GET", "/v1/daemon/status", seconds=10)
+            yield "ok", f"answers at {state.url}", None
 
     def server(self) -> Iterator[_Finding]:
         from oracle_mcp.adapters.mcp_probe import handshake
