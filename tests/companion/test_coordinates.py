@@ -5,6 +5,7 @@ import pytest
 from oracle_mcp.core.coordinates import refuse_coordinates
 from oracle_mcp.core.errors import BadInput
 from tests.support.drivers import memory_client, oracle, oracle_json, tool_error, tool_result
+from tests.support.runtime import Hosted
 
 pytestmark = pytest.mark.anyio
 CODE = "ORACLE_COORDINATES_FORBIDDEN"
@@ -44,6 +45,18 @@ async def test_over_mcp(box, caplog):
     assert {error["code"] for error in errors} == {CODE}
     assert "no argument named mood" in unknown["message"]
     assert_no_trace(box, str(errors), caplog.text)
+
+
+def test_over_http(box, caplog):
+    address = "/v1/tools/oracle_companion_presence"
+    with Hosted() as runtime:
+        answers = [
+            runtime.http.post(address, json={"state": "home", "fix": {"gps": PLACE}}),
+            runtime.http.post(address, json={"state": "home"}, params={"at": PLACE}),
+        ]
+    assert [(answer.status_code, answer.json()["error"]["code"]) for answer in answers] == [(400, CODE)] * 2
+    logged = [record.getMessage() for record in caplog.records if record.name != "httpx"]
+    assert_no_trace(box, *logged, *(answer.text for answer in answers))
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,15 @@ from starlette.responses import Response
 
 from oracle_mcp import __version__
 from oracle_mcp.core.clock import now
+from oracle_mcp.core.coordinates import refuse_coordinates
 from oracle_mcp.server.runtime.openapi import document
 from oracle_mcp.server.runtime.web import Audience, Endpoint, Visit, reply
 
 
 async def call_tool(visit: Visit) -> Response:
+    if visit.path_params["name"].startswith("oracle_companion_"):
+        # Location apps like to add a position to the address.
+        refuse_coordinates([pair for pair in visit.query_params.multi_items() if pair[0] != "project"])
     outcome = await visit.call(visit.path_params["name"], await visit.arguments())
     code = outcome.exit_code
     return reply(outcome.to_json(), headers={"Oracle-Exit-Code": str(code)} if code else None)
@@ -45,7 +49,7 @@ async def stop(visit: Visit) -> Response:
 
 
 ENDPOINTS = [
-    Endpoint("GET", "/health", Audience.PUBLIC, health),
+    *(Endpoint(method, "/health", Audience.PUBLIC, health) for method in ("GET", "HEAD")),
     Endpoint("POST", "/v1/tools/{name}", Audience.ANY, call_tool),
     Endpoint("GET", "/openapi.json", Audience.ANY, describe),
     Endpoint("GET", "/v1/daemon/status", Audience.OPERATOR, status),
