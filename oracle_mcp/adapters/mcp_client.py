@@ -8,16 +8,18 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 from urllib.parse import urlsplit
 
 import anyio
+import httpx2
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
 
 from oracle_mcp.adapters.models.protocol import ToolSpec
 from oracle_mcp.core.caller import CHILD_MARKER
@@ -52,6 +54,8 @@ class Connection:
 def connect(server: McpServer, cwd: Path, stop: threading.Event) -> Iterator[Connection]:
     if bool(server.command) == bool(server.url):
         raise _failure(server.name, "it needs a command or a url, and not both")
+    if server.token_env and not os.environ.get(server.token_env):
+        raise _failure(server.name, f"{server.token_env} is not set")
     # With no handler, the SDK's complaints about a broken server are printed as tracebacks.
     for name in ("mcp", "client"):
         if not logging.getLogger(name).handlers:
@@ -78,16 +82,8 @@ def connect(server: McpServer, cwd: Path, stop: threading.Event) -> Iterator[Con
 async def _stay_connected(
     server: McpServer, cwd: Path, stderr: TextIO, ready: "Future[tuple[Client, list[ToolSpec]]]"
 ) -> None:
-    transport: Any = server.url
-    if server.command:
-        env = {name: os.environ[name] for name in server.pass_env if name in os.environ}
-        program = StdioServerParameters(
-            command=server.command, args=server.args, env=env | {CHILD_MARKER: "1"}, cwd=cwd
-        )
-        transport = stdio_client(program, errlog=stderr)
-    elif urlsplit(transport).path.rstrip("/").endswith("/sse"):
-        transport = sse_client(transport)
-    async with Client(transport) as client:
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(Client(await _transport(server, cwd, stderr, stack)))
         page = await client.list_tools()
         tools = list(page.tools)
         while page.next_cursor:
@@ -95,6 +91,19 @@ async def _stay_connected(
             tools += page.tools
         ready.set_result((client, [ToolSpec(t.name, t.description or "", t.input_schema) for t in tools]))
         await anyio.sleep_forever()
+
+
+async def _transport(server: McpServer, cwd: Path, stderr: TextIO, stack: AsyncExitStack) -> Any:
+    if server.command:
+        env = {name: os.environ[name] for name in server.pass_env if name in os.environ} | {CHILD_MARKER: "1"}
+        program = StdioServerParameters(command=server.command, args=server.args, env=env, cwd=cwd)
+        return stdio_client(program, errlog=stderr)
+    url = str(server.url)
+    headers = {"Authorization": f"Bearer {os.environ[server.token_env].strip()}"} if server.token_env else {}
+    if urlsplit(url).path.rstrip("/").endswith("/sse"):
+        return sse_client(url, headers)
+    http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=CALL_SECONDS))
+    return streamable_http_client(url, http_client=http)
 
 
 def _pass_on_failure(ready: "Future[Any]", session: "Future[None]") -> None:

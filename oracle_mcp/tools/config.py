@@ -43,6 +43,10 @@ class Trusted(Record):
 
 
 def _masked(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_masked(item) for item in value]
+    if isinstance(value, dict):
+        return {name: _masked(item) for name, item in value.items()}
     return redact(value).text if isinstance(value, str) else value
 
 

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from filelock import FileLock
 from mcp.server import MCPServer
 from mcp_types import ToolAnnotations
 
@@ -24,4 +25,5 @@ def close(key: str) -> str:
     return "closed"
 
 
-server.run()
+with FileLock("running"):
+    server.run()

@@ -108,6 +108,13 @@ def test_a_model_can_only_tighten_the_mode(box, model, marker):
     assert (times_run(box), (box.repo / "a.txt").exists()) == (1, False)
 
 
+def test_a_policy_tightened_since_the_start_holds_on_resuming(box, model):
+    run = agent("Look")
+    policy(box, approval={"mode": "all-mutations"})
+    model.script(write("a.txt"))
+    assert agent("Write", "--resume", run["id"], code=3)["status"] == "waiting_approval"
+
+
 def test_once_approved_a_detached_run_goes_on_by_itself(box, model):
     del box.env["ORACLE_WORKER"]
     model.script(bash(RISKY), "Cleaned.")

@@ -1,10 +1,11 @@
 import json
+import re
 
 import pytest
 
 from oracle_mcp.core.errors import StorageError
 from oracle_mcp.core.secrets import MARK
-from oracle_mcp.features.agent import text_protocol
+from oracle_mcp.features.agent import acting, text_protocol
 from oracle_mcp.features.context.tokens import estimate_tokens
 from oracle_mcp.features.governance import events
 from tests.agent.scripting import (
@@ -19,6 +20,7 @@ from tests.agent.scripting import (
     user_config,
     write,
 )
+from tests.backends.test_real_clis import POINTERS, tool_names
 from tests.support.drivers import oracle, oracle_json
 from tests.support.model_server import Answer, ToolCall
 
@@ -197,7 +199,7 @@ def test_a_long_run_stays_inside_the_window_and_keeps_its_task(box, model):
         messages = request.body["messages"]
         made = [item["id"] for message in messages for item in message.get("tool_calls", ())]
         assert made == [message["tool_call_id"] for message in messages if message["role"] == "tool"]
-        assert messages[1]["content"] == "THE TASK"
+        assert messages[1]["content"].startswith("THE TASK")
     assert "Earlier steps no longer fit" in model.requests[-1].text
     assert "characters left out" in last_said(model.requests[-1])
 
@@ -249,6 +251,40 @@ def test_an_action_that_cannot_be_audited_does_not_run(box, model, monkeypatch):
     model.script(write("a.txt"))
     assert agent("Write", code=1)["error"]["code"] == "ORACLE_STORAGE_FAILED"
     assert not (box.repo / "a.txt").exists()
+
+
+def test_an_edit_that_landed_just_before_a_crash_is_not_made_again(box, model, monkeypatch):
+    file = box.write("a.txt", "a\n")
+    model.script(
+        call("read_file", path="a.txt"), call("edit_file", path="a.txt", old_string="a", new_string="aa")
+    )
+    finish = acting._finish
+
+    def crashing(run, made, *outcome):
+        if made.call.name == "edit_file":
+            raise StorageError("The database went away.", "Bring it back.")
+        finish(run, made, *outcome)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(acting, "_finish", crashing)
+        run = agent("Double", code=1)
+    assert statuses(run) == ["done", "started"]
+    assert (statuses(agent("--resume", run["id"])), file.read_text()) == (["done", "done"], "aa\n")
+
+
+@pytest.mark.parametrize("name", POINTERS)
+def test_a_real_coding_cli_drives_the_loop_and_only_oracle_acts(box, model, name):
+    POINTERS[name](box, model)
+    model.script(
+        '<tool_call>\n{"name": "write_file", "arguments": {"path": "a", "content": "b"}}\n</tool_call>',
+        "Done.",
+    )
+    run = agent("Write", "--model", name, "--approval-mode", "all-mutations", code=3)
+    assert not (box.repo / "a").exists()
+    oracle_json("approval", "approve", run["approval_id"])
+    assert (agent("--resume", run["id"])["finalText"], (box.repo / "a").read_text()) == ("Done.", "b")
+    assert "<tool_response>" in model.requests[-1].text
+    assert not re.search("(?i)bash|shell|exec|write|edit|patch", str(tool_names(model.requests[-1].body)))
 
 
 def test_memory_docs_identity_and_instructions_reach_the_prompt(box, model):

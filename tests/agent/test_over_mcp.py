@@ -6,8 +6,10 @@ import threading
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from tests.agent.scripting import agent, call, last_said, offered, statuses, user_config, write
+from tests.clients.http_server import serving_http
 from tests.governance.test_elicitation import User
 from tests.support.drivers import eventually, memory_client, oracle_json, stdio_client, tool_result
 from tests.support.model_server import Answer
@@ -86,6 +88,30 @@ def test_an_outside_tool_is_a_mutation_unless_the_user_says_otherwise(box, model
     assert statuses(agent("Close it", "--read-only")) == ["denied"]
     assert {name for name in offered(model.requests[-1]) if "mcp" in name} == {"mcp__tracker__lookup"}
     assert (box.repo / "closed").read_text() == "T-1"
+    # The lock is free only once the server has ended.
+    FileLock(box.repo / "running").acquire(timeout=30).lock.release()
+
+
+def test_a_server_at_a_url_is_used_and_a_secret_in_the_setting_is_not_shown(box, model):
+    key = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+    box.env["ORACLE_MCP_TOKEN"] = "a-token-for-this-test-only-0123456789"
+    with serving_http("--toolsets", "admin") as url:
+        user_config(
+            box,
+            mcpServers=[
+                {
+                    "name": "my oracle",
+                    "url": url,
+                    "args": [key],
+                    "tokenEnv": "ORACLE_MCP_TOKEN",
+                    "readOnlyTools": ["*"],
+                }
+            ],
+        )
+        model.script(call("mcp__my_oracle__oracle_config_show", key="mcpServers"))
+        assert statuses(agent("Look")) == ["done"]
+    assert url in last_said(model.requests[1])
+    assert key not in json.dumps(oracle_json("config", "show"))
 
 
 def test_a_repositorys_server_does_not_start_and_a_broken_one_is_a_warning(box, model):

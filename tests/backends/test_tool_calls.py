@@ -40,6 +40,17 @@ async def test_a_signature_goes_back_to_its_provider(server, model):
     assert "c2lnbmVkLWJ5LXRoZW0=" in (await round_trip(server, model, answer))[1]
 
 
+async def test_anthropic_is_asked_to_cache_the_steps_so_far_and_its_charge_for_that_is_counted(server):
+    model, look = "anthropic/claude-opus-5-5", ToolCall("look", {})
+    plain, _ = await round_trip(server, model, Answer(tool_call=look, prompt_tokens=1000))
+    stored, _ = await round_trip(
+        server, model, Answer(tool_call=look, prompt_tokens=1000, cache_written_tokens=1000)
+    )
+    price = routes.resolve(model, None, Settings()).input_price
+    assert stored.usage.cost_usd - plain.usage.cost_usd == pytest.approx(250 * price / 1e6)
+    assert "cache_control" in json.dumps(server.requests[-1].body["messages"][-1])
+
+
 async def test_a_malformed_call_is_passed_up_and_goes_back_harmless(server):
     answer = Answer(tool_call=ToolCall("look", '{"path": '), more_calls=(ToolCall("no such!", {}),))
     reply, _ = await round_trip(server, "openai/mock", answer)

@@ -51,6 +51,7 @@ class Answer:
     """`stop`, `length` or `content_filter`. None ends the stream after the text, with no end signal."""
     prompt_tokens: int | None = None
     cached_tokens: int = 0
+    cache_written_tokens: int = 0
     report_usage: bool = True
     status: int = 200
     headers: dict = field(default_factory=dict)
@@ -217,6 +218,7 @@ class _Handler(BaseHTTPRequestHandler):
             cached_tokens=answer.cached_tokens,
             tool_call=answer.tool_call,
             report_usage=answer.report_usage,
+            cache_written_tokens=answer.cache_written_tokens,
             more_calls=answer.more_calls,
             signature=answer.signature,
         )

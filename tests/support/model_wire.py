@@ -22,6 +22,7 @@ class Turn:
     cached_tokens: int
     tool_call: object
     report_usage: bool
+    cache_written_tokens: int = 0
     more_calls: tuple = ()
     signature: str | None = None
 
@@ -196,8 +197,8 @@ class Messages:
             "stop_reason": "tool_use" if turn.tool_call else self._FINISH.get(turn.finish, turn.finish),
             "stop_sequence": None,
             "usage": {
-                "input_tokens": turn.prompt_tokens - turn.cached_tokens,
-                "cache_creation_input_tokens": 0,
+                "input_tokens": turn.prompt_tokens - turn.cached_tokens - turn.cache_written_tokens,
+                "cache_creation_input_tokens": turn.cache_written_tokens,
                 "cache_read_input_tokens": turn.cached_tokens,
                 "output_tokens": turn.output_tokens,
             },

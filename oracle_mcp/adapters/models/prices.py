@@ -43,9 +43,16 @@ def known_providers() -> list[str]:
 
 
 def cost_of(
-    route: Route, input_tokens: int | None, output_tokens: int | None, cached_tokens: int = 0
+    route: Route,
+    input_tokens: int | None,
+    output_tokens: int | None,
+    cached_tokens: int = 0,
+    surcharged: float = 0,
 ) -> float | None:
-    """US dollars at list prices, or None when a price or a count is unknown."""
+    """US dollars at list prices, or None when a price or a count is unknown.
+
+    `surcharged` is a further amount to pay for, in input tokens.
+    """
     if input_tokens is None or output_tokens is None:
         return None
     rate = next((tier for tier in reversed(route.price_tiers) if input_tokens > tier.above_tokens), route)
@@ -53,7 +60,7 @@ def cost_of(
         return None
     cached = min(cached_tokens, input_tokens)
     cached_price = rate.input_price if rate.cached_input_price is None else rate.cached_input_price
-    total = (input_tokens - cached) * rate.input_price + cached * cached_price
+    total = (input_tokens - cached + surcharged) * rate.input_price + cached * cached_price
     return round((total + output_tokens * rate.output_price) / 1e6, 10)
 
 

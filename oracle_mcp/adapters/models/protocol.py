@@ -154,6 +154,8 @@ class Reply:
     echo: dict[str, Any] | None = None
     """What the provider needs back with this turn, such as its thinking blocks."""
     browser: BrowserOutcome | None = None
+    looped: bool = False
+    """The model was stopped because it repeated itself."""
 
 
 class Listener(Protocol):

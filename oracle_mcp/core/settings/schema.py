@@ -156,11 +156,12 @@ class Memory(Section):
 
 
 class McpServer(Section):
-    name: str = Field(pattern=r"^[\w.-]{1,40}$", description="What its tools' names begin with.")
+    name: str = Field(min_length=1, description="What its tools' names begin with.")
     command: str | None = Field(None, description="The program to start.")
     args: list[str] = Field([], description="Its arguments.")
     pass_env: list[str] = Field([], description="Variables of Oracle's environment that it is given.")
     url: str | None = Field(None, description="Its address, in place of a command.")
+    token_env: str | None = Field(None, description="The variable that holds that address's bearer token.")
     read_only_tools: list[str] = Field([], description="Tools that change nothing; `*` is all of them.")
     trusted_for_mutation: bool = Field(False, description="Its other tools are mutations, but not risky.")
 

@@ -84,7 +84,9 @@ class _Malformed(BadInput):
 
 def _arguments(name: str, written: str) -> dict[str, Any]:
     if not name:
-        raise _Malformed("That tool call cannot be read.", f"Write valid JSON:\n{text_protocol.FORM}")
+        raise _Malformed(
+            "That tool call cannot be read.", f"Write valid JSON, like this:\n{text_protocol.FORM}"
+        )
     try:
         arguments = json.loads(written.strip() or "{}", strict=False)
         json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()

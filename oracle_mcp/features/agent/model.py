@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from oracle_mcp.adapters.models import faults
-from oracle_mcp.adapters.models.protocol import Backend, Options, Reply, Request, Usage
+from oracle_mcp.adapters.models.protocol import Backend, Message, Options, Reply, Request, Usage
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.core.settings.schema import Settings
@@ -34,6 +34,15 @@ _MOST_SHRINKS = 4
 _MOST_CALLS = 32
 _TRIMMED = "The run outgrew the model's window, so it no longer sees all of its earlier steps."
 _overhead = lru_cache(maxsize=8)(estimate_tokens)
+
+
+def _joined(messages: list[Message]) -> tuple[Message, ...]:
+    """Some chat templates refuse two user messages in a row."""
+    joined: list[Message] = []
+    for message in messages:
+        follows = joined and joined[-1].role == message.role == "user"
+        joined.append(Message("user", f"{joined.pop().text}\n\n{message.text}") if follows else message)
+    return tuple(joined)
 
 
 class Model:
@@ -78,7 +87,7 @@ class Model:
         if self._window.trimmed:
             self._run.warn(_TRIMMED)
         if self._native:
-            return Request(system, tuple(messages), Options(), tokens, specs)
+            return Request(system, _joined(messages), Options(), tokens, specs)
         return Request(system, text_protocol.as_text(messages), Options(), tokens)
 
     def _ask(self, request: Request) -> Reply:
@@ -146,7 +155,7 @@ class Model:
                 entry.status, entry.text = "failed", f"Not run: a step may make {_MOST_CALLS} calls."
             elif reply.cut_off and entry is made[-1]:
                 entry.status, entry.text = "malformed", prompts.CALL_CUT_OFF
-        if reply.cut_off and not calls:
+        if (reply.cut_off or reply.looped) and not calls:
             made = [Entry(role="note", step=said.step, phase=said.phase, text=prompts.CUT_OFF)]
         with run.write(step_count=said.step) as tx:
             ledger.settle(tx, run.id, self._route, reply.usage, (request.estimated_tokens, written))

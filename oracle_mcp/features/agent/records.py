@@ -28,6 +28,8 @@ class Charter(Record):
 
     route: Route
     mode: Mode
+    mode_chosen: bool = False
+    """The caller named the mode. Otherwise it follows the policy."""
     read_only: bool = False
     plan_accepted: bool = False
     review: bool = False

@@ -2,6 +2,7 @@
 
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from typing import get_args
 
 from sqlalchemy.orm import Session
 
@@ -64,6 +65,7 @@ def start(
     charter = Charter(
         route=_route(settings, caller, order),
         mode=_mode(project, caller, order.approval_mode),
+        mode_chosen=bool(order.approval_mode),
         read_only=order.read_only,
         plan_accepted=order.yes,
         review=order.review,
@@ -114,7 +116,8 @@ def resume(
         if order.plan and entries[0].phase != "plan":
             raise BadInput(f"{run_id} was started without --plan.", "Leave it out, or start a new run.")
         if runs.is_held(row):
-            if message or charter != before:
+            unasked = {"mode_chosen"} if order.approval_mode else {"mode_chosen", "mode"}
+            if message or charter.model_dump(exclude=unasked) != before.model_dump(exclude=unasked):
                 raise runs.busy(run_id)
             return f"Another process holds {run_id}, so this only follows it."
         if row.status == "completed" and not message and charter.review == before.review:
@@ -131,19 +134,18 @@ def resume(
 
 
 def _amended(before: Charter, project: Project, settings: Settings, caller: Caller, order: Order) -> Charter:
-    mode = before.mode
-    if not is_person(caller):
-        # A model cannot borrow the looser mode that a person chose, nor drop a stricter one.
-        order_of = ["off", "risky", "all-mutations"].index
-        if order.approval_mode and order_of(order.approval_mode) < order_of(mode):
+    mode = _mode(project, caller, order.approval_mode)
+    if before.mode_chosen and not is_person(caller):
+        # A model can neither borrow the looser mode that a person chose, nor drop a stricter one.
+        mode = max(mode, before.mode, key=get_args(Mode).index)
+        if order.approval_mode not in (None, mode):
             raise _cannot_loosen(order.approval_mode, mode)
-        mode = max(mode, _mode(project, caller, order.approval_mode), key=order_of)
-    elif order.approval_mode or mode != "off":
-        asked = _mode(project, caller, order.approval_mode)
-        mode = asked if order.approval_mode or asked == "all-mutations" else mode
+    elif before.mode_chosen and not order.approval_mode:
+        mode = before.mode
     return Charter(
         route=_route(settings, caller, order) if order.model or order.provider else before.route,
         mode=mode,
+        mode_chosen=before.mode_chosen or bool(order.approval_mode),
         read_only=before.read_only or order.read_only,
         plan_accepted=before.plan_accepted or order.yes,
         review=before.review or order.review,
@@ -188,7 +190,7 @@ def _mode(project: Project, caller: Caller, asked: Mode | None) -> Mode:
     return mode
 
 
-def _cannot_loosen(asked: Mode, mode: Mode) -> Denied:
+def _cannot_loosen(asked: Mode | None, mode: Mode) -> Denied:
     return Denied(
         f"Only a person may loosen the approval mode from {mode} to {asked}.",
         "Leave it out, or ask the user to run the command in their own terminal.",

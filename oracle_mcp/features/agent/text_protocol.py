@@ -12,7 +12,8 @@ from typing import Any
 
 from oracle_mcp.adapters.models.protocol import Message, ToolCall, ToolSpec
 
-FORM = '<tool_call>\n{"name": "TOOL", "arguments": {"ARGUMENT": "VALUE"}}\n</tool_call>'
+# A real and harmless call, since a small model copies the example as it stands.
+FORM = '<tool_call>\n{"name": "list_dir", "arguments": {"path": "."}}\n</tool_call>'
 _OPENING = re.compile(r"^[ \t]*<tool_call>|<tool_call>(?=\s*\{)", re.MULTILINE)
 _LINE_OPENING = re.compile(r"^[ \t]*<tool_call>", re.MULTILINE)
 _CLOSING = "</tool_call>"
@@ -31,7 +32,8 @@ def instructions(tools: Iterable[ToolSpec]) -> str:
     )
     return (
         f"These are your only tools; any others that you know of do not reach the project.\n"
-        f"<tools>\n{listed}\n</tools>\n\nTo call one, write this in your reply, as text:\n{FORM}\n"
+        f"<tools>\n{listed}\n</tools>\n\n"
+        f"To call one, write its name and arguments in your reply, like this:\n{FORM}\n"
         "Then end your reply. The result comes in the next message; never write one yourself."
     )
 

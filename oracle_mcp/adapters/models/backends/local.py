@@ -116,6 +116,7 @@ class Local:
             cut_off=run.finish == "length",
             answered_by=None if route.model else run.model,
             warnings=tuple(warnings),
+            looped=run.finish == "loop",
         )
 
 
