@@ -18,9 +18,6 @@ from oracle_mcp.toolkit.display import Rendered
 from oracle_mcp.tools.shared import outcome, showing
 from oracle_mcp.tools.shared.fields import MaxChars, Text, char_limit
 
-# A tree is several times the size of its text.
-_TREE_TO_TEXT = 4
-
 
 class View(Input):
     id: outcome.ConsultationId
@@ -57,15 +54,18 @@ def _next_version(ctx: Context, consultation_id: str, args: View) -> tuple[Group
     render=showing.show,
 )
 def view(ctx: Context, args: View) -> Drawn:
-    """Read a consultation for drawing: each answer so far as a tree, with its citations marked."""
+    """Read a consultation for drawing: each answer so far as a tree, with its citations marked.
+
+    The trees come only with the whole text: over MCP, give `max_chars` 0.
+    """
     consultation_id, _ = outcome.find(ctx, args.id)
     waits = args.seen and args.wait_seconds
     group, version = _next_version(ctx, consultation_id, args) if waits else _read(ctx, consultation_id)
     limit = char_limit(args.max_chars, ctx.caller)
-    fitted = bounded(group, limit and max(limit // _TREE_TO_TEXT, 1))
+    fitted = bounded(group, limit)
     assert isinstance(fitted, Group)
     with ctx.db.read() as session:
-        return consultation.drawn(session, ctx.project.key, fitted, version, args.known)
+        return consultation.drawn(session, ctx.project.key, fitted, version, None if limit else args.known)
 
 
 class Sent(Input):

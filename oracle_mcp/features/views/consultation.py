@@ -48,12 +48,15 @@ def version_of(group: Group) -> str:
     return _digest(group.model_dump_json(exclude=_CLOCKS))  # type: ignore[arg-type]
 
 
-def drawn(session: Session, project_key: str, group: Group, version: str, known: Collection[str]) -> Drawn:
+def drawn(
+    session: Session, project_key: str, group: Group, version: str, known: Collection[str] | None
+) -> Drawn:
+    """With `known` None, there are no bodies."""
     lanes = [*group.oracle_results, *filter(None, [group.synthesis])]
     return Drawn(
         **dict(group),
         version=version,
-        bodies=[_body(lane, known) for lane in lanes],
+        bodies=[] if known is None else [_body(lane, known) for lane in lanes],
         earlier=_neighbour(session, project_key, group, -1),
         later=_neighbour(session, project_key, group, 1),
     )

@@ -85,8 +85,8 @@ class _Tree:
 
     def _add_inline(self, tokens: Sequence[Token]) -> None:
         texts = [_text_of(token) for token in tokens]
-        marks = self._marker.marks("".join(texts))
         starts = accumulate(map(len, texts), initial=0)
+        marks = every = self._marker.marks("".join(texts))
         for token, start in zip(tokens, starts, strict=False):
             if token.type == "text":
                 self._add(*_marked(token.content, start, marks))
@@ -99,15 +99,19 @@ class _Tree:
             elif token.type == "image":
                 self._add({"tag": "image", **_target(token, "src"), "children": [token.content]})
             elif token.type == "link_open":
-                self._add_link(token)
+                # A link that is a citation holds no other.
+                marks = [] if self._add_link(token) else every
             else:
+                marks = every if token.type == "link_close" else marks
                 self._add_tag(token)
 
-    def _add_link(self, token: Token) -> None:
+    def _add_link(self, token: Token) -> bool:
+        """True if it is a citation."""
         if cited := self._marker.marks(unquote(str(token.attrs["href"]))):
             self._add_tag(token, tag="cite", citation=cited[0].citation)
         else:
             self._add_tag(token, **_target(token, "href"))
+        return bool(cited)
 
 
 def _target(token: Token, attribute: str) -> dict[str, str]:
