@@ -4,7 +4,6 @@ import math
 import os
 import random
 import time
-from itertools import count
 from typing import Any
 
 from oracle_mcp.adapters import team_client, team_profile
@@ -49,17 +48,18 @@ def _deliver(
     ctx: Context, profile: Profile, tool: Tool, arguments: dict[str, Any], waits_until: float | None
 ) -> dict[str, Any]:
     """A call that waits keeps trying for as long as it would have waited."""
-    started, delivered, tries = time.monotonic(), False, count(1)
+    started, delivered, tried = time.monotonic(), False, 0
     while True:
-        waiting = 0.0
         if waits_until is not None:
-            waiting = min(max(waits_until - time.monotonic(), 0), _LONGEST_POLL_SECONDS)
             # The Runtime must say where "now" is before a wait, or a retry would skip what came between.
-            waiting = arguments["timeout"] = 0 if arguments.get("cursor") == "now" else waiting
+            at_once = tried or arguments.get("cursor") == "now"
+            arguments["timeout"] = (
+                0 if at_once else min(max(waits_until - time.monotonic(), 0), _LONGEST_POLL_SECONDS)
+            )
         try:
-            return team_client.call(profile, tool.name, arguments, waiting=waiting)
+            content = team_client.call(profile, tool.name, arguments, waiting=arguments.get("timeout") or 0)
         except Unreachable as error:
-            tried, delivered = next(tries), delivered or error.delivered
+            tried, delivered = tried + 1, delivered or error.delivered
             pause = min(_FIRST_PAUSE_SECONDS * 2 ** min(tried - 1, 10), _LONGEST_PAUSE_SECONDS)
             # Spread out, so that a restarted Runtime is not met by everyone at once.
             pause = max(pause * random.uniform(0.5, 1), error.retry_after)
@@ -67,9 +67,13 @@ def _deliver(
             throttled = error.retry_after and not error.delivered
             patient = (tried < _TRIES or throttled) and resumes < started + _PATIENCE_SECONDS
             if tried > 1:
-                ctx.observer.update([Activity("team", "reconnecting", f"{error.message} Trying again.")])
+                ctx.observer.update([Activity("link", "reconnecting", f"{error.message} Trying again.")])
             if not (patient or resumes < (waits_until or -math.inf)) or ctx.observer.gone.wait(pause):
                 raise _given_up(error, arguments.get("request_key"), delivered) from None
+        else:
+            if tried > 1:
+                ctx.observer.update([Activity("link", "connected", "Connected again.")])
+            return content
 
 
 def _given_up(error: Unreachable, key: str | None, delivered: bool) -> Unreachable:

@@ -1,5 +1,6 @@
 """`oracle team`: issuing tokens and looking at remote projects, on the Runtime's host."""
 
+from collections.abc import Sized
 from typing import Annotated
 
 from pydantic import Field
@@ -81,13 +82,17 @@ class Revoke(Input):
     id: Annotated[Text, Cli(positional=True)] = Field(description="The token's id, or the token itself.")
 
 
+def _show_revoked(token: Token) -> str:
+    return f"Revoked {token.id}, of {token.agent} in {token.project}."
+
+
 @tool(
     "team token-revoke",
     toolset="admin",
     effect=Effect.DESTROY,
     access=Access.OPERATOR,
     examples=["oracle team token-revoke token-5c0c0c7c759ba282"],
-    render=lambda token: f"Revoked {token.id}, of {token.agent} in {token.project}.",
+    render=_show_revoked,
 )
 def revoke(ctx: Context, args: Revoke) -> Token:
     """Revoke a token. Its calls are refused and its open sockets closed at once."""
@@ -158,7 +163,7 @@ class Overview(RemoteProject):
 
 def _show_overview(seen: Overview) -> str:
     roster = [(a.name, a.role or "", local_time(a.last_seen_at), f"{a.unread:,} unread") for a in seen.roster]
-    sections = [
+    sections: list[tuple[str, Sized, int, str]] = [
         ("Agents", seen.roster, seen.agents, table(roster)),
         (
             "Active tasks",

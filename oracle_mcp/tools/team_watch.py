@@ -77,6 +77,10 @@ class Connected(Standing):
     url: str
 
 
+def _show_connected(done: Connected) -> str:
+    return f"Connected to {done.url}.\n{_show_standing(done)}"
+
+
 @tool(
     "connect",
     toolset="admin",
@@ -84,7 +88,7 @@ class Connected(Standing):
     access=Access.OPERATOR,
     open_world=True,
     examples=["oracle connect https://oracle.example.com --project clew-code --agent worker-1"],
-    render=lambda done: f"Connected to {done.url}.\n{_show_standing(done)}",
+    render=_show_connected,
 )
 def connect(ctx: Context, args: Connect) -> Connected:
     """Join a Remote Swarm. The token is tried first, and saved only if it works."""
@@ -206,7 +210,8 @@ def watch(ctx: Context, args: Watch) -> Batch[TeamEvent]:
         ctx.db, ctx.membership, asked, limit=args.limit, seconds=args.timeout, gone=ctx.observer.gone
     )
     ctx.warnings += filter(None, [replay.gap_text(asked, found)])
-    room, items = char_limit(args.max_chars, ctx.caller) or math.inf, []
+    room = char_limit(args.max_chars, ctx.caller) or math.inf
+    items: list[TeamEvent] = []
     for frame in found.frames:
         if len(frame.text) > room and items:
             break

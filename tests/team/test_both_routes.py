@@ -27,6 +27,11 @@ def test_mail(team):
     wide = lead("send", to="*", body="main is frozen")
     assert "Did you mean builder?" in lead("send", to="biulder", body="lost")["warnings"][0]
 
+    assert "warnings" in lead("send", to="tester", body="early")
+    tester("ack", ids=[tester("search", query="early")["items"][0]["id"]])
+    assert "warnings" not in builder("send", to="tester", body="late")
+    tester("ack", ids=[tester("search", query="late")["items"][0]["id"]])
+
     first = builder("inbox", limit=1)
     assert (texts(first), first["total"]) == (["start 開始"], 2)
     assert texts(builder("inbox", cursor=first["next_cursor"])) == ["main is frozen"]

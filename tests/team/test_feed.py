@@ -23,7 +23,7 @@ def letter(agent, body, to="reader", **details):
 
 def send_many(agent, texts):
     membership, first = letter(agent, "")
-    bursts.send(database(), [(membership, Letter(first.sender, "reader", text)) for text in texts], set())
+    bursts.send(database(), [(membership, Letter(first.sender, "reader", text)) for text in texts], {})
 
 
 def test_a_watcher_far_behind_gets_its_own_projects_events_once_and_in_order(either_database, join):
@@ -99,7 +99,7 @@ def test_one_bad_letter_does_not_spoil_its_burst(either_database, join):
         letter(sender, "two", to="*"),
     ]
     oracle_json("team", "token-revoke", revoked.token_id)
-    outcomes = bursts.send(database(), burst, set()).outcomes
+    outcomes = bursts.send(database(), burst, {}).outcomes
     assert [getattr(outcome, "exit_code", 0) for outcome in outcomes] == [0, 3, 2, 0, 2, 2, 0]
     assert outcomes[0].id == outcomes[3].id
     assert [item["body"] for item in reader("inbox")["items"]] == bodies(reader.events()) == ["one", "two"]

@@ -11,8 +11,8 @@ from contextlib import closing, contextmanager
 
 from oracle_mcp.store.database import close_databases
 from tests.support.drivers import eventually, oracle, oracle_json
-from tests.support.runtime import Hosted
-from tests.team.support import Remote, bodies, original_command
+from tests.support.runtime import Hosted, next_frame
+from tests.team.support import Remote, bodies, original_command, run
 
 TIME = "2026-07-01T09:00:00.000Z"
 
@@ -62,17 +62,22 @@ def test_its_routes_answer_in_its_shapes(host, join):
     assert [e["payload"]["task"] for e in lead.events() if e["type"] == "swarm.task.rejected"] == [returned]
 
 
-def test_messages_sent_at_once_are_each_stored_once(join):
+def test_messages_sent_at_once_reach_a_socket_once_among_other_changes(host, join):
     agents = [join(f"agent-{number}") for number in range(4)]
 
     def send(number):
+        if number % 10 == 0:
+            run("team token", {"project": "clew", "agent": f"late-{number}"})
         letter = {"to": "agent-0", "body": str(number)}
         return agents[number % 4].http("POST", "/v1/swarm/messages", letter).json()["message"]["body"]
 
     texts = [str(number) for number in range(60)]
-    with ThreadPoolExecutor(12) as threads:
+    with host.socket("/v1/swarm/events", agents[0].token) as events, ThreadPoolExecutor(12) as threads:
+        assert next_frame(events)["type"] == "swarm.connected"
         assert list(threads.map(send, range(60))) == texts
-    assert sorted(bodies(agents[0].events()), key=int) == texts
+        stored = agents[0].events()
+        assert [next_frame(events)["id"] for _ in stored] == [event["id"] for event in stored]
+    assert sorted(bodies(stored), key=int) == texts
 
 
 def test_its_tokens_and_records_are_imported(box, either_database):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Literal
 
 from sqlalchemy import bindparam, insert, select, update
@@ -27,6 +28,7 @@ _SEEN_SINCE = select(AgentRow.space, AgentRow.name).where(
     AgentRow.name.in_(bindparam("names", expanding=True)),
     AgentRow.last_seen_at >= bindparam("since"),
 )
+_NAMES = select(AgentRow.name).where(AgentRow.space.in_(bindparam("spaces", expanding=True)))
 _MOVE = update(AgentRow).where(*_IS_MEMBER).values(last_seen_at=bindparam("moment"))
 
 
@@ -87,7 +89,18 @@ def stranger_warning(tx: Session, space: str, name: str) -> str | None:
     """What to tell someone who addresses a name that nobody has used."""
     if any(_seen_in(tx, place, name) for place in visible(space)):
         return None
-    known = tx.scalars(select(AgentRow.name).where(AgentRow.space.in_(visible(space))))
+    return warning_among(names_in(tx, space), name)
+
+
+def names_in(tx: Session, space: str) -> frozenset[str]:
+    return frozenset(tx.connection().execute(_NAMES, {"spaces": visible(space)}).scalars())
+
+
+@lru_cache(maxsize=256)
+def warning_among(known: frozenset[str], name: str) -> str | None:
+    """`stranger_warning`, given `names_in`. Finding the closest name takes longer than storing a message."""
+    if name in known:
+        return None
     return (
         f"Nobody named {name} has been seen in this project. {did_you_mean(name, known)}"
         "It is kept for whoever first uses that name."

@@ -1,6 +1,6 @@
 """Group commit: many members' messages in one transaction, so that they share one wait for the disk."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy.orm import Session
@@ -16,6 +16,9 @@ from oracle_mcp.features.team import presence, tokens
 from oracle_mcp.features.team.replay import Frame
 from oracle_mcp.store.database import Database
 
+Names = dict[str, frozenset[str]]
+"""The agents of each space."""
+
 
 class Sent(NamedTuple):
     outcomes: list[Message | OracleError]
@@ -24,26 +27,29 @@ class Sent(NamedTuple):
     """All that the transaction added to the feed."""
 
 
-def send(db: Database, burst: Sequence[tuple[Membership, Letter]], known: set[tuple[str, str]]) -> Sent:
-    """It is on disk by the time this returns. `known` remembers the spaces and names of known recipients."""
+def send(db: Database, burst: Sequence[tuple[Membership, Letter]], known: Names) -> Sent:
+    """It is on disk by the time this returns. `known` is kept from one burst to the next."""
     senders = {membership.token_id: membership for membership, _ in burst}
     with db.write() as tx:
         refused = tokens.refusals(tx.connection(), senders)
         presence.note_all(tx, (membership for id, membership in senders.items() if id not in refused))
         letters = [letter for membership, letter in burst if membership.token_id not in refused]
         stored = posting.send_all(tx, letters)
-        for letter, message in zip(letters, stored, strict=True):
-            if isinstance(message, Message):
-                _warn_of_stranger(tx, letter.sender.space, message, known)
+        _warn_of_strangers(tx, zip(letters, stored, strict=True), known)
         frames = [Frame(row["id"], row["project"], row["frame"]) for row in feed.appended(tx)]
     accepted = iter(stored)
     return Sent([refused.get(membership.token_id) or next(accepted) for membership, _ in burst], frames)
 
 
-def _warn_of_stranger(tx: Session, space: str, message: Message, known: set[tuple[str, str]]) -> None:
-    if message.to == EVERYONE or (space, message.to) in known:
-        return
-    if warning := agents.stranger_warning(tx, space, message.to):
-        message.warnings = [warning]
-    else:
-        known.add((space, message.to))
+def _warn_of_strangers(tx: Session, sent: Iterable[tuple[Letter, object]], known: Names) -> None:
+    """Nobody is ever unregistered, so a space's names are read again only for one that is not among them."""
+    read_now = set()
+    for letter, message in sent:
+        space = letter.sender.space
+        if not isinstance(message, Message) or message.to == EVERYONE or message.to in known.get(space, ()):
+            continue
+        if space not in read_now:
+            known[space] = agents.names_in(tx, space)
+            read_now.add(space)
+        if warning := agents.warning_among(known[space], message.to):
+            message.warnings = [warning]

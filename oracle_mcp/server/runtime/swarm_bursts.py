@@ -27,7 +27,7 @@ class Sender:
         self._runtime: Runtime = proxy(runtime)
         self._waiting: list[tuple[Membership, Letter, asyncio.Future[Message | OracleError]]] = []
         self._committing: asyncio.Task[None] | None = None
-        self._recipients: set[tuple[str, str]] = set()
+        self._recipients: bursts.Names = {}
 
     async def send(self, membership: Membership, letter: Letter) -> Message:
         answer: asyncio.Future[Message | OracleError] = asyncio.get_running_loop().create_future()
