@@ -3,7 +3,9 @@
 import ipaddress
 import json
 import os
+import queue
 import subprocess
+import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -163,10 +165,11 @@ def _launch(caller: Caller, folder: Path, settings: RuntimeSettings) -> list[str
             subprocess.PIPE,
             errors,
         )
+    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_pass_on_report, args=[process, lines], daemon=True).start()
     try:
-        # It closes its output once it is ready or has given up.
-        report = json.loads(process.communicate(timeout=_START_SECONDS)[0])
-    except subprocess.TimeoutExpired:
+        report = json.loads(lines.get(timeout=_START_SECONDS))
+    except queue.Empty:
         raise _failed_to_start(f"is not ready after {_START_SECONDS} s") from None
     except ValueError:
         raise _failed_to_start("ended before it was ready") from None
@@ -176,6 +179,12 @@ def _launch(caller: Caller, folder: Path, settings: RuntimeSettings) -> list[str
         return None
     kind = {BadInput.exit_code: BadInput, Denied.exit_code: Denied}.get(report["exit_code"], OracleError)
     raise kind(error["message"], error["suggestion"], code=error["code"])
+
+
+def _pass_on_report(process: "subprocess.Popen[bytes]", lines: "queue.SimpleQueue[bytes]") -> None:
+    # One line, and not up to the end: on Windows, a virtual environment's launcher keeps the pipe open.
+    with process:
+        lines.put(process.stdout.readline() if process.stdout else b"")
 
 
 def _failed_to_start(how: str) -> OracleError:

@@ -1,4 +1,4 @@
-"""Whether the Runtime loses, doubles or reorders events. python -m tests.bench.runtime [crowd|shared|behind]
+"""Whether the Runtime loses, doubles or reorders events. python -m tests.bench.runtime [WORK]
 
 It reads memory and processor time from /proc, so it needs Linux; `shared` needs PostgreSQL.
 """
@@ -9,6 +9,7 @@ import json
 import os
 import random
 import resource
+import statistics
 import tempfile
 import time
 from array import array
@@ -35,8 +36,8 @@ BROKEN = (OSError, EOFError, WebSocketException)
 class Agent:
     """It sends its share of the messages and follows its project, going to the next port when one fails."""
 
-    def __init__(self, number, project, token):
-        self.name, self.project, self.token = f"agent-{number}", project, token
+    def __init__(self, number, project, token, teammate):
+        self.project, self.token, self.teammate = project, token, teammate
         self.seen, self.sent, self.drops = array("q"), [], 0
         self._chance = random.Random(number)
 
@@ -58,7 +59,7 @@ class Agent:
     async def send(self, ports, count, pause):
         connection = Connection(self._chance.choice(ports), self.token)
         while len(self.sent) < count:
-            letter = {"to": "lead", "body": BODY, "request_key": f"letter-{len(self.sent)}"}
+            letter = {"to": self.teammate, "body": BODY, "request_key": f"letter-{len(self.sent)}"}
             try:
                 self.sent.append((await connection.post(TOOL, letter))["id"])
                 await asyncio.sleep(self._chance.uniform(0, 2 * pause))
@@ -78,7 +79,8 @@ def enlist(count, projects):
     with database().write() as tx:
         for number in range(count):
             project = f"project-{number % projects}"
-            agents.append(Agent(number, project, tokens.issue(tx, project, f"agent-{number}").token))
+            token = tokens.issue(tx, project, f"agent-{number}").token
+            agents.append(Agent(number, project, token, f"agent-{(number + projects) % count}"))
     return agents
 
 
@@ -202,8 +204,41 @@ def behind(box, cleanup, options):
     uvloop.run(catch_up())
 
 
+def waiting(box, cleanup, options):
+    speaker, *agents = enlist(options.agents + 1, 1)
+    runtime = cleanup.enter_context(Spawned("--remote"))
+    port, inbox = runtime.state["port"], "/v1/tools/oracle_team_inbox"
+
+    async def timed(work):
+        began = time.monotonic()
+        await work
+        return time.monotonic() - began
+
+    async def wait_and_wake():
+        lines, own = [Connection(port, agent.token) for agent in agents], Connection(port, speaker.token)
+        await asyncio.gather(*(line.post(inbox, {}) for line in lines))
+        waits = [asyncio.create_task(line.post(inbox, {"timeout": 600})) for line in lines]
+        await asyncio.sleep(10)
+        before = usage(runtime)[1]
+        await asyncio.sleep(20)
+        idle = (usage(runtime)[1] - before) / 20
+        direct = []
+        for number in range(1, 22):
+            sending = own.post(TOOL, {"to": f"agent-{number}", "body": BODY})
+            direct.append(await timed(asyncio.gather(sending, waits[number - 1])))
+        everyone = await timed(asyncio.gather(own.post(TOOL, {"to": "*", "body": BODY}), *waits))
+        woken, one = sum(bool(wait.result()["items"]) for wait in waits), statistics.median(direct) * 1000
+        print(
+            f"| {len(agents)} agents wait for mail | {woken} woken; one in {one:.0f} ms, "
+            f"the rest by a broadcast in {everyone:.1f} s | "
+            f"peak {usage(runtime)[0]:.0f} MB, {idle:.0%} of a core meanwhile |"
+        )
+
+    uvloop.run(wait_and_wake())
+
+
 def main():
-    works = {work.__name__: work for work in (crowd, shared, behind)}
+    works = {work.__name__: work for work in (crowd, shared, behind, waiting)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="?", choices=works, default="crowd")
     parser.add_argument("--agents", type=int, default=500)

@@ -18,10 +18,13 @@ from websockets.sync.client import connect
 from oracle_mcp import __version__
 from oracle_mcp.adapters import runtime_client, runtime_state
 from oracle_mcp.core.errors import OracleError, StorageError
+from oracle_mcp.core.project import find_project
+from oracle_mcp.features.setup.doctor import _Doctor
 from oracle_mcp.server.runtime import process, services
 from oracle_mcp.server.runtime.services import Service
 from tests.support.drivers import eventually, memory_client, oracle, oracle_json, oracle_process, tool_error
 from tests.support.runtime import Hosted, Spawned, http_client, next_frame
+from tests.team.support import original_command
 
 ORIGINALS_FIELDS = {"pid", "host", "port", "token", "startedAt", "version", "databasePath", "workspaceRoot"}
 
@@ -132,6 +135,7 @@ def test_after_an_upgrade_there_is_one_message_and_no_restart(runtime, monkeypat
     assert __version__ in ran.error["message"]
     status = oracle_json("daemon", "status")
     assert (status["status"], len(status["warnings"])) == ("running", 1)
+    assert [finding[0] for finding in _Doctor(find_project(), None).runtime()] == ["warning"]
     assert runtime_state.written() == runtime.state
     assert oracle_json("daemon", "stop")["stopped"]
 
@@ -159,6 +163,24 @@ def test_a_live_runtime_of_the_original_is_left_alone(bystander):
         finally:
             server.shutdown()
     assert (path.read_bytes(), set(asked), bystander.poll()) == (before, {("GET", "/health", None)}, None)
+
+
+def test_the_real_original_and_this_runtime_leave_each_other_alone(box):
+    original = original_command()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    with subprocess.Popen([*original, "daemon", "run", "--port", port], stdout=subprocess.DEVNULL) as theirs:
+        try:
+            eventually(runtime_state.written)
+            assert oracle("daemon", "start", "--port", 0, "--json").error["code"] == "ORACLE_RUNTIME_FOREIGN"
+            assert runtime_state.written()["pid"] == theirs.pid
+        finally:
+            theirs.kill()
+    with Hosted() as runtime:
+        assert "replaced" in runtime.host.notices[0]
+        seen = subprocess.run([*original, "daemon", "status", "--json"], capture_output=True, check=True)
+        assert json.loads(seen.stdout)["running"]
+        assert runtime_state.written() == runtime.state
 
 
 @pytest.mark.parametrize("content", [b"", b"\xff{", b"[]", b'{"port": "x"}', b'{"implementation": "python"}'])

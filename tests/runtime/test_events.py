@@ -174,7 +174,14 @@ def test_revoking_closes_all_that_the_token_has_open_and_nothing_else(either_dat
     ):
         wait = {"wait": True, "timeout": 100}
         call = threads.submit(runtime.http.post, "/v1/tools/oracle_team_inbox", json=wait, headers=headers)
-        eventually(lambda: waiting(runtime))
+        asking = {"method": "tools/call", "params": {"name": "oracle_team_inbox", "arguments": wait}}
+        over_mcp = threads.submit(
+            runtime.http.post,
+            "/mcp",
+            json={"jsonrpc": "2.0", "id": 1, **asking},
+            headers=headers | {"Accept": "application/json, text/event-stream"},
+        )
+        eventually(lambda: waiting(runtime) == 2)
         record(runtime, [0])
         counted(socket, 1)
         oracle_json("team", "token-revoke", doomed["id"])
@@ -188,6 +195,8 @@ def test_revoking_closes_all_that_the_token_has_open_and_nothing_else(either_dat
             "ORACLE_TOKEN_REVOKED",
         )
         assert b"event: endpoint" in stream.read()
+        assert "timed_out" not in over_mcp.result().text
+        eventually(lambda: not waiting(runtime))
         assert numbers(counted(other, 2)) == [0, 1]
         with pytest.raises(InvalidStatus, match="401"):
             runtime.socket(TEAM, doomed["token"])

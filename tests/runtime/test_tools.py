@@ -15,6 +15,8 @@ from oracle_mcp.toolkit import catalogue
 from tests.support.drivers import oracle, oracle_json
 from tests.support.runtime import Hosted, bearer, http_client, issue, next_frame
 
+# The dashboard's scripts and styles are the same in every installation.
+OPEN = ("/health", "/dashboard/assets/")
 MCP_ROUTES = [("POST", "/mcp"), ("GET", "/mcp"), ("DELETE", "/mcp"), ("GET", "/sse"), ("POST", "/messages/")]
 
 
@@ -101,7 +103,7 @@ def test_the_description_is_valid_and_lists_each_callers_tools(runtime):
 def test_each_route_admits_only_its_own_credentials(box, monkeypatch):
     monkeypatch.setattr(limits, "REFUSALS_PER_SECOND", 1000)
     member = issue("builder")["token"]
-    guarded = [each for each in ENDPOINTS if each.path != "/health"]
+    guarded = [each for each in ENDPOINTS if not each.path.startswith(OPEN)]
     routes = [*((each.method, each.path) for each in guarded), *MCP_ROUTES, ("GET", "/nowhere")]
     with Hosted(remote=True) as runtime:
         model = (box.oracle_home / "mcp-token").read_text()

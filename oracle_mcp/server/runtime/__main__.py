@@ -33,7 +33,7 @@ def main(folder: str, settings: str, started_by: str) -> None:
 
 def _report(content: dict[str, Any]) -> None:
     try:
-        os.write(1, json.dumps(content).encode())
+        os.write(1, f"{json.dumps(content)}\n".encode())
     except OSError:
         return  # Whoever started it has left.
     finally:

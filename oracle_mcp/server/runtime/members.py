@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from oracle_mcp.core.caller import Membership
@@ -20,7 +21,9 @@ TOKEN_PREFIX = tokens.PREFIX
 # Every tool call checks its token again, so remembering one only spares a second look-up.
 _REMEMBERED_SECONDS = 10
 _SECONDS_BETWEEN_SWEEPS = 0.2
+_SWEPT_PER_SECOND = 1000
 _SECONDS_BETWEEN_SIGHTINGS = 30
+_NOTED_AT_ONCE = 50
 
 
 class Members:
@@ -29,6 +32,8 @@ class Members:
         self._runtime = runtime
         self._known: dict[str, Membership] = {}
         self._open: dict[Membership, set[Opening]] = {}
+        self._unnoted: set[Membership] = set()
+        self._noting: asyncio.Task[None] | None = None
 
     @property
     def streams(self) -> int:
@@ -65,20 +70,27 @@ class Members:
         """Close what a revoked or expired token has open, and keep those with a stream open online."""
         sighted = time.monotonic()
         while True:
-            await asyncio.sleep(_SECONDS_BETWEEN_SWEEPS)
-            # The hub reports a database that is away.
-            with suppress(StorageError):
-                if self.may_have_changed or any(map(_has_expired, self._open)):
-                    self.may_have_changed = False
+            await asyncio.sleep(max(_SECONDS_BETWEEN_SWEEPS, len(self._open) / _SWEPT_PER_SECOND))
+            if time.monotonic() - sighted >= _SECONDS_BETWEEN_SIGHTINGS:
+                sighted = time.monotonic()
+                self.note_seen(self._open)
+            if self.may_have_changed or any(map(_has_expired, self._open)):
+                self.may_have_changed = False
+                # The hub reports a database that is away.
+                with suppress(StorageError):
                     await self.sweep()
-                if time.monotonic() - sighted >= _SECONDS_BETWEEN_SIGHTINGS:
-                    sighted = time.monotonic()
-                    self._sighting = asyncio.create_task(self.note_seen(list(self._open)))
 
-    async def note_seen(self, memberships: list[Membership]) -> None:
-        if memberships:
+    def note_seen(self, memberships: Iterable[Membership]) -> None:
+        """In the background and together, so that a crowd that reconnects waits for no writer."""
+        self._unnoted.update(memberships)
+        if self._unnoted and (self._noting is None or self._noting.done()):
+            self._noting = asyncio.create_task(self._note())
+
+    async def _note(self) -> None:
+        while self._unnoted:
+            some = [self._unnoted.pop() for _ in range(min(len(self._unnoted), _NOTED_AT_ONCE))]
             with suppress(StorageError):
-                await self._runtime.write(lambda: presence.seen(self._runtime.db, memberships))
+                await self._runtime.write(partial(presence.seen, self._runtime.db, some))
 
     async def sweep(self) -> None:
         ids = {membership.token_id for membership in (*self._open, *self._known.values())}

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from oracle_mcp.core.failures import as_oracle_error
+from oracle_mcp.features.scheduling import service as scheduler
+from oracle_mcp.features.team.replay import prune
 from oracle_mcp.store.database import Database
 
 _log = logging.getLogger(__name__)
@@ -24,21 +26,13 @@ class Service:
 
 
 def _prune(db: Database, stop: threading.Event) -> None:
-    from oracle_mcp.features.team.replay import prune
-
     while not stop.is_set():
         if pruned := prune(db, stopping=stop.is_set):
             _log.info("Pruned %d old team events.", pruned)
         stop.wait(_SECONDS_BETWEEN_PRUNINGS)
 
 
-def _schedule(db: Database, stop: threading.Event) -> None:
-    from oracle_mcp.features.scheduling.service import serve
-
-    serve(db, stop)
-
-
-SERVICES = [Service("scheduler", _schedule), Service("pruning", _prune)]
+SERVICES = [Service("scheduler", scheduler.serve), Service("pruning", _prune)]
 
 
 class Services:

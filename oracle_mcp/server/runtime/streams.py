@@ -31,7 +31,7 @@ async def audit_socket(visit: Visit) -> ASGIApp:
 async def team_socket(visit: Visit) -> ASGIApp:
     runtime, membership, after = visit.runtime, visit.caller.membership, visit.number("after")
     assert membership is not None
-    await runtime.members.note_seen([membership])
+    runtime.members.note_seen([membership])
     last = await runtime.read(lambda: sources.head(runtime.db))
     greeting = replay.connected_frame(membership.project, last)
     return _socket(greeting, runtime.hub.team.follow(membership.project, after or 0))
