@@ -11,6 +11,12 @@ NOTE = 'I prefer "concise" reviews'
 SECRET = "The token is ghp_" + "aB3dE6gH9" * 4
 
 
+@pytest.fixture(autouse=True)
+def _own_database(box):
+    """An entry stays at ChatGPT while any project in the database has its text."""
+    box.env["ORACLE_DATABASE_URL"] = f"sqlite:///{box.folder / 'oracle.db'}"
+
+
 def memory(*args):
     return oracle_json("memory", *args)
 
