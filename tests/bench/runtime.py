@@ -167,8 +167,7 @@ def shared(box, cleanup, options):
     runtimes = [cleanup.enter_context(Spawned("--remote", env=home)) for home in homes]
     note = f'echo "$ORACLE_SCHEDULE_ID $ORACLE_SCHEDULED_FOR $ORACLE_HOME_DIR" >> {starts}'
     for number in range(SCHEDULES):
-        timing = ["--cron", "*/2 * * * * *", "--machine", "any"]
-        oracle_json("schedule", "add", "--name", f"job-{number}", "--command", note, *timing)
+        oracle_json("schedule", "add", f"job-{number}", "*/2 * * * * *", note, "--machine", "any")
     ports = [runtime.state["port"] for runtime in runtimes]
     faults = uvloop.run(exchange(agents, ports, 5000, runtimes[0].kill, pause=0.8))
     runtimes[1].stop()

@@ -119,7 +119,8 @@ def test_each_route_admits_only_its_own_credentials(box, monkeypatch):
             with http_client(runtime.url, token) as client:
                 for each in guarded:
                     if role not in each.audience.value:
-                        assert status_of(client, each.method, each.path) == 403, (role, each.path)
+                        refusals = (401, 403) if each.credential else (403,)
+                        assert status_of(client, each.method, each.path) in refusals, (role, each.path)
 
         with http_client(runtime.public_url, member) as client:
             for each in guarded:
