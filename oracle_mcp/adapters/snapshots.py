@@ -32,7 +32,8 @@ CREATE TABLE IF NOT EXISTS notes (run TEXT, name BLOB, value TEXT NOT NULL, PRIM
 class State(NamedTuple):
     """What is at a path. None stands for nothing."""
 
-    kind: Literal["file", "link", "folder", "unsaved"]
+    kind: Literal["file", "link", "folder", "unsaved", "moved"]
+    """Of the last two there is no copy. What is `moved` came from where there was none either."""
     mode: int
     content: str = ""
     """A file's digest, a link's target, or for a file that was not copied, its size and time."""

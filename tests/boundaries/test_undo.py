@@ -124,6 +124,14 @@ def test_a_new_package_goes_with_its_compiled_files_and_a_new_repository_whole(b
     assert tree(box.repo) == before
 
 
+def test_a_new_repository_that_the_user_has_committed_to_is_kept_whole(box, agent):
+    agent.bash("git init -q inner")
+    box.git("commit", "--allow-empty", "-m", "Mine", cwd=box.repo / "inner")
+    before = tree(box.repo)
+    assert agent.undo().kept[0].path == "inner/.git"
+    assert tree(box.repo) == before
+
+
 def test_undo_never_writes_through_a_link_that_took_a_folders_place(box, agent):
     box.write("d/a", "old")
     agent.edit("d/a", "old", "new")
@@ -131,6 +139,16 @@ def test_undo_never_writes_through_a_link_that_took_a_folders_place(box, agent):
     (box.repo / "d").symlink_to(box.folder / "elsewhere")
     assert "link" in agent.undo(force=True).kept[0].reason
     assert (box.folder / "elsewhere/a").read_text() == "new"
+
+
+def test_what_a_command_locked_or_made_too_large_is_still_undone(box, agent, monkeypatch):
+    monkeypatch.setattr(scanning, "LARGEST_SAVED_BYTES", 50)
+    for path in ("a", "d/b"):
+        box.write(path, "old")
+    before = tree(box.repo)
+    agent.bash("mkdir n; echo x > n/f; echo x > d/b; chmod 555 n d; chmod 000 a; seq 100 > big")
+    assert agent.undo().kept == []
+    assert tree(box.repo) == before
 
 
 def test_limits_are_reported_and_not_passed_over(box, agent, monkeypatch):

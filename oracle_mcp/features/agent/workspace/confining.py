@@ -96,6 +96,9 @@ def _survey(fence: Fence) -> tuple[list[Path], list[Path]]:
     pending = [""]
     while pending:
         folder = pending.pop()
+        if not os.access(fence.root / folder, os.R_OK | os.X_OK):
+            # A command could open it up, and nobody knows what it holds.
+            hidden.append(fence.root / folder)
         with suppress(OSError), os.scandir(fence.root / folder) as children:
             for child in children:
                 path = folder + child.name

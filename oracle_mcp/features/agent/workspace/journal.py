@@ -208,7 +208,7 @@ class Journal:
         elif state := old or new:
             heading += f"{'deleted' if old else 'new'} file mode {_mode(state)}\n"
         closed = is_secret_file(change.path) or self._store.note(self._run, f"closed {change.path}")
-        if closed or any(state and state.kind == "unsaved" for state in (old, new)):
+        if closed or any(state and state.kind in ("unsaved", "moved") for state in (old, new)):
             return f"{heading}Files a/{name} and b/{name} differ\n"
         before, after = self._bytes(old), self._bytes(new)
         return heading + (

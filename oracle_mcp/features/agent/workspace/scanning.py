@@ -126,18 +126,25 @@ class Scanner:
         stamp = f"{_identity(status)} {status.st_ctime_ns} {status.st_mode}"
         if self._known.stamps.get(path) == stamp:
             state: State | None = self._known.states[path]
-        elif self._again and _identity(status) in self._uncopied and not child.is_symlink():
+        elif self._was_moved(path, status):
             # What has no copy does not become this command's work, for undo to delete, by being moved.
-            state = State("unsaved", stat.S_IMODE(status.st_mode), _identity(status))
+            state = State("moved", stat.S_IMODE(status.st_mode), _identity(status))
         else:
             state = state_of(child.path, self._store)
             self._copied += status.st_size if state and state.kind == "file" else 0
             self._check_size()
         if state:
             self._scan.states[path] = state
-            if state.kind != "unsaved" and max(status.st_mtime_ns, status.st_ctime_ns) < self._settled:
+            if (
+                state.kind in ("file", "link", "folder")
+                and max(status.st_mtime_ns, status.st_ctime_ns) < self._settled
+            ):
                 self._scan.stamps[path] = stamp
         return state
+
+    def _was_moved(self, path: str, status: os.stat_result) -> bool:
+        identity, known = _identity(status), self._known.states.get(path)
+        return self._again and identity in self._uncopied and not (known and known.content == identity)
 
     def _check_size(self) -> None:
         if not self._again and (len(self._scan.states) > MOST_ENTRIES or self._copied > MOST_SAVED_BYTES):

@@ -1,6 +1,7 @@
 """Taking back a run's changes, and nobody else's."""
 
 import os
+import shutil
 from contextlib import suppress
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -56,16 +57,18 @@ class Undoing:
         self._dry_run = dry_run
         self._force = force
         self._copies = store.folder / "undone" / f"{digest_of(run.encode())[:8]}-{os.urandom(4).hex()}"
+        self._locked: dict[str, State] = {}
         self._gone: set[str] = set()
         self._result = Undone()
 
     def undo(self, changed: dict[str, list[Change]]) -> Undone:
         if not self._root.is_dir():
             raise NotFound(f"The run's workspace, {self._root}, is gone.", "Put it back there first.")
+        changed = self._without_used_repositories(changed)
         # Contents go before the folder that holds them, and a folder comes back before its contents.
         leaving = [path for path in reversed(changed) if _makes_way(changed[path])]
         returning = [path for path in changed if not _makes_way(changed[path])]
-        folder_modes: dict[str, int] = {}
+        folder_modes = {} if self._dry_run else self._opened_up(changed)
         for path in leaving + returning:
             parts = changed[path]
             if self._store.note(self._run, f"undone {path}") == _mark(parts):
@@ -76,10 +79,36 @@ class Undoing:
             except (_Keep, OSError) as error:
                 reason = getattr(error, "strerror", None) or str(error)
                 self._result.kept.append(Kept(path=displayable(path), reason=reason))
-        for path, mode in [] if self._dry_run else reversed(folder_modes.items()):
-            (self._root / path).chmod(mode)
+        for path in [] if self._dry_run else sorted(folder_modes, reverse=True):
+            if self._is_folder(path):
+                (self._root / path).chmod(folder_modes[path])
         self._result.removed.reverse()
         return self._result
+
+    def _without_used_repositories(self, changed: dict[str, list[Change]]) -> dict[str, list[Change]]:
+        """A repository that the run made goes whole or not at all: later commits need its first files."""
+        for folder in [path for path in changed if path.endswith("/.git") and self._is_folder(path)]:
+            inside = (file.relative_to(self._root).as_posix() for file in (self._root / folder).rglob("*"))
+            if any(
+                path not in changed or changed[path][-1].after != state_of(self._root / path)
+                for path in inside
+            ):
+                self._result.kept.append(Kept(path=displayable(folder), reason="it has been used since"))
+                changed = {path: changed[path] for path in changed if not f"{path}/".startswith(f"{folder}/")}
+        return changed
+
+    def _opened_up(self, changed: dict[str, list[Change]]) -> dict[str, int]:
+        """Let undo into the folders that the run locked, and return the modes that they had."""
+        for path, parts in changed.items():
+            left = parts[-1].after
+            locked = left and left.kind == "folder" and left.mode & 0o700 != 0o700
+            if left and locked and self._is_folder(path) and state_of(self._root / path) == left:
+                (self._root / path).chmod(left.mode | 0o700)
+                self._locked[path] = left
+        return {path: state.mode for path, state in self._locked.items()}
+
+    def _is_folder(self, path: str) -> bool:
+        return resolved(self._root / path) == self._root / path and (self._root / path).is_dir()
 
     def _undo(self, path: str, parts: list[Change]) -> State | None:
         file = self._root / path
@@ -88,13 +117,17 @@ class Undoing:
             if parts[0].before is None:
                 return None
             raise _Keep("a folder that held it is now a link")
-        now = None if behind else state_of(file)
-        if now and now != parts[0].before and any(_is_unsaved(part.after) for part in parts):
+        now = None if behind else self._locked.get(path) or state_of(file)
+        if (
+            now
+            and now != parts[0].before
+            and any(part.after and part.after.kind == "moved" for part in parts)
+        ):
             raise _Keep(_NO_COPY)
         wanted, data = self._wanted(path, parts, now)
         if wanted == now:
             return None
-        if _is_unsaved(wanted) or _is_unsaved(now):
+        if wanted and wanted.kind in ("unsaved", "moved"):
             raise _Keep(_NO_COPY)
         emptied = now and now.kind == "folder" and not (wanted and wanted.kind == "folder")
         if emptied and any(f"{path}/{child.name}" not in self._gone for child in file.iterdir()):
@@ -162,18 +195,17 @@ class Undoing:
 
     def _save_copy(self, path: str, now: State | None) -> None:
         """An edit that the user saved while a command ran looks like the command's, so nothing is dropped."""
-        if now and now.kind == "file" and not is_cache(path):
+        file = self._root / path
+        if now and now.kind != "link" and file.is_file() and not is_cache(path):
+            if not os.access(file, os.R_OK):
+                file.chmod(now.mode | 0o400)
             (self._copies / path).parent.mkdir(parents=True, exist_ok=True)
-            (self._copies / path).write_bytes((self._root / path).read_bytes())
+            shutil.copyfile(file, self._copies / path)
             self._result.saved_in = str(self._copies)
 
 
 def _mark(parts: list[Change]) -> str:
     return digest_of(ascii(parts).encode())
-
-
-def _is_unsaved(state: State | None) -> bool:
-    return state is not None and state.kind == "unsaved"
 
 
 def _makes_way(parts: list[Change]) -> bool:

@@ -7,12 +7,14 @@ from oracle_mcp.features.governance.risk.judging import Judgement
 
 _START, _END = r"(?<![\w.-])", r"""(?=$|[\s;&|)`'"])"""
 # Only whole words in a line's risky parts count, so `grep mkfs notes` and `rm -rf /tmp/x` pass.
+_WORDS = r"(?: [^\s;&|]++){0,20}?"
+_RECURSIVE_RM = rf"{_START}rm(?={_WORDS} -(?:[a-z]*r|-rec)){_WORDS}"
 _ALWAYS = {
-    "rm -rf /": rf"""{_START}rm(?= (?:[^\s;&|]+ )*?-(?:[a-z]*r|-rec))(?: [^\s;&|]+)*? ["']?/[/.]*\*?{_END}""",
-    "rm -rf ~": rf"""{_START}rm(?= (?:[^\s;&|]+ )*?-(?:[a-z]*r|-rec))(?: [^\s;&|]+)*? ~/?\*?{_END}""",
-    "rm -rf c:": rf"""{_START}rm(?: [^\s;&|]+)*? ["']?c:[\\/]*\*?{_END}""",
-    "mkfs": rf"""(?:^|[;&|("'`]|sudo|doas) ?(?:/\S*/)?mkfs(?:\.\w+)?{_END}""",
-    "dd if=": rf"{_START}dd(?: [^\s;&|]+)*? if=",
+    "rm -rf /": rf"""{_RECURSIVE_RM} ["']?/[/.]*\*?{_END}""",
+    "rm -rf ~": rf"{_RECURSIVE_RM} ~/?\*?{_END}",
+    "rm -rf c:": rf"""{_RECURSIVE_RM} ["']?c:[\\/]*\*?{_END}""",
+    "mkfs": rf"""(?:^|[;&|("'`]|sudo|doas) ?(?:/[\w/]*/)?mkfs(?:\.\w+)?{_END}""",
+    "dd if=": rf"{_START}dd{_WORDS} if=",
     ":(){ :|:& };:": r"(?<![\w:])([\w:]+) ?\(\) ?\{ ?\1 ?\| ?\1 ?&",
 }
 

@@ -30,6 +30,7 @@ _STEERS_PROGRAMS = re.compile(
 _PROGRAM_FOLDER = re.compile(r"(/usr(/local)?|/opt/homebrew)?/bin|(\./)?[\w.-]*/\.?bin|\./bin|bin")
 _EVERYDAY_SCRIPT = programs.names("test tests runtests check lint format fmt build configure gradlew mvnw")
 _RISKY_TASK = programs.names("install uninstall drop reset migrate flush prod production")
+_BUILT = re.compile(r"(\./)?(a\.out|(build|target|out)/[\w/-]+)")
 _ACTIVATION = re.compile(r"[\w./-]*/bin/activate")
 
 
@@ -123,6 +124,8 @@ class _Court:
     def _program(self, name: str, arguments: list[str], depth: int) -> Verdict:
         if arguments in (["--version"], ["--help"], ["-V"], ["-version"]) and _is_known(name):
             return READS
+        if arguments == ["-v"] and name in ("node", "npm", "pnpm", "yarn", "ruby", "php"):
+            return READS
         if name == "find":
             arguments = self._without_actions(arguments, depth)
         if option := has_option(arguments, programs.RISKY_OPTIONS.get(name, ())):
@@ -164,6 +167,8 @@ class _Court:
             return self._writing(rewritten) if rewritten else verdict
         elif name.endswith("awk"):
             return options.awk(arguments)
+        elif name == "date" and "-s" in arguments:
+            return risky("`date -s` sets the clock")
         elif name == "read":
             return next((ruling for ruling in map(_setting, arguments) if ruling != READS), READS)
         elif name in ("uniq", "xxd"):
@@ -244,7 +249,8 @@ class _Court:
 
     def _script(self, path: str, arguments: list[str]) -> Verdict:
         name = posixpath.basename(path)
-        if self._is_inside(self._located(path), scratch=False) and _EVERYDAY_SCRIPT & set(words_in(name)):
+        everyday = _BUILT.fullmatch(path) or _EVERYDAY_SCRIPT.intersection(words_in(name))
+        if everyday and self._is_inside(self._located(path), scratch=False):
             return _task([name, *operands(arguments)])
         return risky(f"what `{path}` does is not known")
 

@@ -42,11 +42,13 @@ def operands(arguments: Iterable[str]) -> list[str]:
 
 def by_subcommand(program: str, arguments: list[str]) -> Verdict:
     known = SUBCOMMANDS[program]
-    # An option's value could pass for the subcommand, so only options that take none are skipped.
+    # An option's value could pass for the subcommand, so only options of a known form are skipped.
     while arguments and re.fullmatch(r"-[qs]|--(silent|quiet|offline|\w[\w-]*=.*)|\+\w+", arguments[0]):
         arguments = arguments[1:]
+    if arguments[:1] in (["--cwd"], ["--prefix"], ["--workspace"], ["--filter"], ["--namespace"]):
+        arguments = arguments[2:]
     spelled = {".".join(arguments[:1]), ".".join(arguments[:2])}
-    if spelled & known.reads and arguments[:2] != ["audit", "fix"]:
+    if spelled & known.reads and not (arguments[0] == "audit" and {"fix", "--fix"} & set(arguments)):
         return READS
     if spelled & known.changes:
         return CHANGES
@@ -104,7 +106,7 @@ def awk(arguments: list[str]) -> Verdict:
         if argument in ("-F", "-v"):
             next(rest, "")
         elif not argument.startswith(("-F", "-v")):
-            if re.search(r"^-|system|getline|@|\0|(?<!\|)\|(?!\|)|print.*>", argument, re.DOTALL):
+            if re.search(r"^-|system|getline|@|\0|(?<!\|)\|(?!\|)|print.{0,500}>", argument, re.DOTALL):
                 break
             return READS if not any(word.startswith("-") for word in rest) else risky("awk has more options")
     return risky("the awk program may write files or run commands")

@@ -13,6 +13,7 @@ UNKNOWN = "\0"
 
 # The grammar and bash split words differently at these.
 _AMBIGUOUS = re.compile(r"[\0-\x08\x0b-\x1f]|\S\\\n\S|\[\$\(|\[`|@P\}")
+_MOST_COMMANDS = 200
 _UNPARSED_SUBSTITUTION = re.compile(r"`|\$\(")
 _PLAIN_TEXT = ("word", "string_content", "heredoc_body", "heredoc_content", "regex", "extglob_pattern")
 
@@ -34,6 +35,9 @@ def parse(line: str) -> Script:
     script = Script(understood=not (root.has_error or _AMBIGUOUS.search(line)))
     pending = [root]
     while pending:
+        if len(script.calls) > _MOST_COMMANDS:
+            script.understood = False
+            break
         node = pending.pop()
         _note(node, script)
         if not _is_quoted_document(node):

@@ -17,13 +17,13 @@ READERS = names(
 )
 WRITERS = names("cp mkdir touch tee ln mktemp patch tar zip unzip gzip gunzip xz bzip2 dos2unix split")
 BUILDERS = names(
-    """pytest py.test unittest doctest compileall py_compile venv build json.tool timeit tox nox coverage
+    """pytest py.test unittest doctest compileall py_compile venv build json.tool coverage
     mypy pyright ruff black isort flake8 pylint bandit lint-imports sphinx-build jest vitest mocha ava tsc
     eslint prettier biome stylelint webpack rollup esbuild vite gcc g++ cc c++ clang clang++ clang-format
     clang-tidy cmake ctest rustc rustfmt gofmt goimports golangci-lint staticcheck javac java kotlinc rspec
     rubocop phpunit phpstan shellcheck shfmt hadolint markdownlint yamllint protoc swiftc"""
 )
-TASK_RUNNERS = names("make gmake just task rake ninja gradle gradlew mvn mvnw sbt")
+TASK_RUNNERS = names("make gmake just task rake ninja gradle gradlew mvn mvnw sbt tox nox")
 INTERPRETERS = names("python pypy py node ruby perl php lua tsx ts-node rscript")
 SHELLS = names("sh bash dash zsh ksh")
 
@@ -50,7 +50,7 @@ RISKY_OPTIONS = {
     "fd": ("-x", "-X", "--exec", "--exec-batch"),
     "find": ("-delete", "-fprint", "-fprint0", "-fprintf", "-fls"),
     "sort": ("--compress-program",),
-    "date": ("-s", "--set"),
+    "date": ("--set",),
     "printf": ("-v",),
     "split": ("--filter",),
     "zip": ("-m", "-TT", "--unzip-command"),
@@ -58,7 +58,6 @@ RISKY_OPTIONS = {
     "cmake": ("--install", "-E", "-P"),
     "make": ("--eval",),
     "go": ("-exec", "-toolexec", "-w"),
-    "npm": ("--fix",),
     "uv": ("--with",),
 }
 
