@@ -1,6 +1,7 @@
 """Where logins are listed, and how their secrets are recognised without opening a keyring."""
 
 import json
+import os
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -45,18 +46,19 @@ def fingerprint_of(secret: str) -> Fingerprint:
 def stored_fingerprints() -> tuple[tuple[str, Fingerprint], ...]:
     """Each with its provider. With no login, this costs one failed `stat`."""
     try:
-        stamps = (
-            tuple(
-                (path, (status := path.stat()).st_mtime_ns, status.st_ino)
-                for path in (list_file(), original_file())
-                if path.exists()
-            )
-            if folder().is_dir()
-            else ()
-        )
+        place = _folder_for(os.environ.get("ORACLE_HOME_DIR"), os.environ.get("HOME"))
+        if not os.access(place, os.F_OK):
+            return ()
+        files = [path for path in (list_file(), original_file()) if path.exists()]
+        return _read(tuple((path, (status := path.stat()).st_mtime_ns, status.st_ino) for path in files))
     except (OSError, RuntimeError):
         return ()
-    return _read(stamps)
+
+
+@lru_cache(maxsize=1)
+def _folder_for(*_variables: str | None) -> str:
+    """Every redaction asks, and finding the home takes longer than scanning a short text."""
+    return str(folder())
 
 
 @lru_cache(maxsize=1)

@@ -125,6 +125,13 @@ def _show_page(page: WebPage) -> Rendered:
 )
 def fetch(ctx: Context, args: Fetch) -> WebPage:
     """Read a public web page or PDF: its main content, as Markdown. It needs no key."""
+    # A URL can carry text to anyone, so leave for `oracle_call` must not be leave for this.
+    if ctx.caller.toolsets is not None and "web" not in ctx.caller.toolsets:
+        raise Denied(
+            "oracle_web_fetch can reach any site, so it runs only where the toolset web is enabled.",
+            "Ask the user to add web to --toolsets with `oracle setup-mcp`, and restart the client.",
+            code="ORACLE_TOOLSET_DISABLED",
+        )
     page = fetching.fetch(ctx.settings, _source(ctx, args, args.provider), reuse=bool(args.cursor))
     content, place = slice_of(ctx, page.text["content"], args.cursor, args.max_chars)
     ctx.warnings += page.text["warnings"]

@@ -55,6 +55,12 @@ async def test_only_a_person_can_allow_a_host(site, box, in_process):
     assert "Menu" in oracle("web", "fetch", site.url, "--whole-page", "--allow-host", host).out
 
 
+async def test_the_read_only_proxy_does_not_fetch_unless_the_toolset_is_on(site):
+    async with memory_client("default") as client:
+        error = await tool_error(client, "oracle_call", name="oracle_web_fetch", arguments={"url": site.url})
+    assert (error["code"], site.requests) == ("ORACLE_TOOLSET_DISABLED", [])
+
+
 async def test_a_long_page_comes_in_parts_from_one_download(site):
     text = "".join(f"Line {number}\n" for number in range(2000))
     site.replies["/"] = Reply(text, headers={"Content-Type": "text/plain"})

@@ -55,15 +55,17 @@ def test_a_mark_outranks_the_header_and_doubts_are_reported():
 @pytest.mark.parametrize("frame", ["<main>{}</main>", "<div>{}</div>"], ids=["marked", "unmarked"])
 def test_code_tables_and_links_survive_and_menus_do_not(frame):
     code = 'def f(a_b):\n\tx = "```"\n\n\n    return a &lt; *b'
-    content = f"""{PROSE}<pre><code class="language-py">{code}</code></pre>
+    content = f"""<h2>Pools</h2>{PROSE}<pre><code class="language-py">{code}</code></pre>
         <table><tr><th>Flag</th><th>Means</th></tr><tr><td>-x</td><td>one | two</td></tr></table>
         <p>Read <a href="../api#f">the reference</a> for each of the options that the pool takes.</p>"""
     menu = "<nav><a href='/'>Home</a> <a href='/p'>Pricing</a></nav><script>track()</script>"
+    menu += "<div class='top'><a href='/in'>Sign in</a></div>"
     text = markdown(f"<body>{menu}{frame.format(content)}<footer>Copyright</footer></body>")
     assert '````py\ndef f(a_b):\n\tx = "```"\n\n\n    return a < *b\n````' in text
+    assert text.startswith("## Pools")
     assert r"| -x | one \| two |" in text
     assert "[the reference](http://a.test/api#f)" in text
-    assert not any(word in text for word in ("Pricing", "track", "Copyright"))
+    assert not any(word in text for word in ("Pricing", "Sign in", "track", "Copyright"))
 
 
 @pytest.mark.parametrize(
@@ -92,6 +94,13 @@ def test_what_is_nested_too_deeply_to_parse_is_not_lost_in_silence():
     page = "<main>Start" + "<div>" * 5000 + "Deep" + "</div>" * 5000 + "End</main>"
     assert "Deep" in markdown(page)
     assert "End" in markdown(page)
+
+
+def test_a_page_of_links_is_not_cut_down_to_its_one_sentence():
+    links = "".join(f"<a href='f{number}'>function{number}</a><br>" for number in range(200))
+    assert "function199" in markdown(
+        f"<div><p>This index lists every function there is.</p></div><div>{links}</div>"
+    )
 
 
 def test_a_page_that_needs_javascript_says_so():

@@ -1,12 +1,14 @@
 """HTML to Markdown.
 
-Where a page marks its main content, markdownify converts that. Where it does not, trafilatura finds it.
-Code blocks pass through neither, since both would reflow some of them.
+markdownify converts the main content. Where a page does not mark that, trafilatura says where it is; its
+own Markdown loses headings and code. Code blocks pass through neither.
 """
 
 import re
 import secrets
 import warnings
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urljoin
 
@@ -24,6 +26,12 @@ _MAIN = ("//main | //*[@role='main']", "//article")
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-(?!default|none)([\w+#]+)")
 # Less than this share of a page's text is taken for a teaser or an empty frame.
 _LEAST_SHARE = 0.2
+_MOST = 0.98
+_ESSENTIALS = "count(.//pre | .//h1)"
+_CONTAINERS = ("body", "div", "section", "article", "main", "form", "center")
+_FRAME_NAME = re.compile(
+    r"(?i)(?<![a-z])(?:nav|navbar|menu|footer|breadcrumbs?|cookies?|share)(?![a-z])|sidebar"
+)
 
 
 def to_markdown(html: str, url: str, *, whole_page: bool) -> tuple[str, str]:
@@ -32,15 +40,13 @@ def to_markdown(html: str, url: str, *, whole_page: bool) -> tuple[str, str]:
         return "", ""
     title = " ".join((page.findtext("head/title") or page.xpath("string(//h1)")).split())
     _tidy(page, url)
-    main = None if whole_page else _marked_main(page)
-    code = _Code(page)
-    if whole_page:
-        text = _converted(page)
-    elif main is not None:
+    main = page if whole_page else _marked_main(page)
+    if main is None:
+        main = _located_main(page)
+    elif not whole_page:
         _drop(main.xpath(_AROUND_CONTENT))
-        text = _converted(main)
-    else:
-        text = _found_by_extractor(page, code)
+    code = _Code(main)
+    text = _converted(main)
     return title, code.restored(re.sub(r"\n(?:[ \t]*\n){2,}", "\n\n", text)).strip()
 
 
@@ -139,24 +145,36 @@ def _converted(element: Any) -> str:
         return "\n".join(filter(None, map(str.strip, element.itertext())))
 
 
-def _found_by_extractor(page: Any, code: "_Code") -> str:
+def _located_main(page: Any) -> Any:
+    """The smallest container of what trafilatura takes for the content, and of all the code."""
     with warnings.catch_warnings(action="ignore"):
         import trafilatura
 
-    options = {f"include_{what}": True for what in ("links", "tables", "formatting", "comments")}
     html = lxml.html.tostring(page, encoding="unicode")
-    text = trafilatura.extract(html, output_format="markdown", favor_recall=True, **options) or ""  # type: ignore[arg-type]
+    chosen = set(_phrases(trafilatura.extract(html, favor_recall=True) or ""))
     _drop(page.xpath(f"{_AROUND_CONTENT} | {_PAGE_FRAME}"))
-    # It is made for prose. A page of code, tables or links is better with its menus than without its content.
-    kept = len(re.sub(r"\]\([^)]*\)|\s", "", text))
-    lost_tables = page.xpath("//table[.//th]") and "|" not in text
-    if (
-        kept <= _size(page) * _LEAST_SHARE
-        or code.marks_in(page.text_content()) - code.marks_in(text)
-        or lost_tables
-    ):
-        return _converted(page)
-    return text
+    weights: Counter[Any] = Counter()
+    for text in page.xpath("//text()"):
+        holder = text.getparent().getparent() if text.is_tail else text.getparent()
+        if holder is not None and (weight := sum(phrase in chosen for phrase in _phrases(text))):
+            weights.update(dict.fromkeys([holder, *holder.iterancestors()], weight))
+    for element in page.xpath("//aside | //div[@class or @id] | //ul[@class or @id]"):
+        named = element.tag == "aside" or _FRAME_NAME.search(f"{element.get('class')} {element.get('id')}")
+        if named and not weights[element] and element.find(".//pre") is None:
+            element.drop_tree()
+    main, essentials, size = page, page.xpath(_ESSENTIALS), _size(page)
+    while (inner := max(main.iterchildren(*_CONTAINERS), key=weights.__getitem__, default=None)) is not None:
+        has_the_prose = weights[inner] > weights[page] * _MOST
+        # It looks for prose. A page of tables or links is better with its menus than without its content.
+        if not has_the_prose or _size(inner) < size * _LEAST_SHARE or inner.xpath(_ESSENTIALS) < essentials:
+            break
+        main = inner
+    return main
+
+
+def _phrases(text: str) -> Iterator[tuple[str, ...]]:
+    words = re.findall(r"\w+", text)
+    return zip(words, words[1:], words[2:], strict=False)
 
 
 class _Code:
@@ -165,7 +183,7 @@ class _Code:
     def __init__(self, page: Any) -> None:
         self._mark = f"CODE{secrets.token_hex(8)}N"
         self._blocks: list[str] = []
-        for block in page.xpath("//pre[not(ancestor::pre)]"):
+        for block in page.xpath(".//pre[not(ancestor::pre)]"):
             for line in block.xpath(".//br | .//div[not(.//br or .//div)]"):
                 ended = line.tag == "div" and "\n" in (line.text_content()[-1:], (line.tail or "")[:1])
                 line.tail = "\n" * (not ended) + (line.tail or "")
@@ -176,9 +194,6 @@ class _Code:
             block.clear(keep_tail=True)
             block.tag, block.text = "p", f"{self._mark}{len(self._blocks)}E" if source.strip() else ""
             self._blocks.append(f"{fence}{language[1] if language else ''}\n{source}\n{fence}")
-
-    def marks_in(self, text: str) -> set[str]:
-        return set(re.findall(rf"{self._mark}\d+", text))
 
     def restored(self, text: str) -> str:
         def in_place(found: re.Match[str]) -> str:
