@@ -42,7 +42,7 @@ def load_selectors() -> Selectors:
                 raise _invalid(f"{section}.{name} is not a text or a list of texts")
             if section == "paths" and not all(map(_OWN_PATH.fullmatch, values)):
                 raise _invalid(f"paths.{name} is not a path on the site, such as /a/b")
-            known[section][name][:0] = values
+            known[section][name][:0] = [" ".join(value.split()) for value in values]
             overridden.append(f"{section}.{name}")
     return Selectors(**known, overridden=overridden)
 
