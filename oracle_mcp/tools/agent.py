@@ -165,7 +165,7 @@ class Undone(Record):
 def _show_undone(result: Undone) -> Rendered:
     done = {"restored": result.restored, "removed": result.removed, "merged": result.merged}
     rows = [(what, path, "") for what, paths in done.items() for path in paths]
-    notes = [f"{counted(len(rows), 'file')} {'would be' if result.dry_run else 'now'} free of its changes."]
+    notes = [f"{counted(len(rows), 'file')} {'would be put' if result.dry_run else 'put'} back."]
     rows += [("NOT undone", item.path, item.reason) for item in result.kept]
     notes += [f"What was replaced is in {result.saved_in}."] * bool(result.saved_in)
     return Rendered(table(rows), notes="\n".join(notes) if rows else "There is nothing to undo.")

@@ -117,21 +117,22 @@ def test_a_policy_tightened_since_the_start_holds_on_resuming(box, model):
 
 def test_once_approved_a_detached_run_goes_on_by_itself(box, model):
     del box.env["ORACLE_WORKER"]
-    model.script(bash(RISKY), "Cleaned.")
-    run = agent("Clean", code=3)
+    model.script(bash(RISKY))
+    run = agent("Clean", "--max-steps", "1", code=3)
     assert "by itself" in run["error"]["suggestion"]
     for words in (["undo", run["id"]], ["Something else", "--resume", run["id"]]):
         assert agent(*words, code=1)["error"]["code"] == "ORACLE_AGENT_BUSY"
+    assert "only follows" in agent("continue", "--resume", run["id"], code=3)["warnings"][0]
     oracle_json("approval", "approve", run["approval_id"])
-    done = agent("continue", "--resume", run["id"])
-    assert (done["status"], done["finalText"], times_run(box)) == ("completed", "Cleaned.", 1)
-    assert len(model.requests) == 2
+    assert (statuses(oracle("wait", run["id"], "--json").json), times_run(box)) == (["done"], 1)
     eventually(lambda: not box.worker_pids())
 
 
 def test_ctrl_c_leaves_a_run_that_asks_before_repeating_its_command(box, model):
-    model.script(bash(SLOW))
-    process = started("Wait")
+    model.script(bash(f"rm -f junk; {SLOW}"))
+    run = agent("Wait", code=3)
+    oracle_json("approval", "approve", run["approval_id"])
+    process = started("--resume", run["id"])
     eventually(lambda: times_run(box))
     process.send_signal(signal.SIGINT)
     assert f"--resume {latest()['id']}" in process.communicate()[1]

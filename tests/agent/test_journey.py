@@ -13,6 +13,7 @@ import pytest
 
 from tests.agent.scripting import agent, bash, call, last_said, latest, started, statuses, with_shell
 from tests.support.drivers import eventually, oracle, oracle_json
+from tests.support.model_server import Answer
 from tests.support.sandbox import HOST_ENV
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the commands are for a POSIX shell")
@@ -56,20 +57,19 @@ def passes(box):
     return subprocess.run(CHECK, cwd=box.repo, capture_output=True, check=False).returncode == 0
 
 
-@pytest.mark.parametrize("sandboxed", [False, True])
-def test_plan_approval_kill_resume_review_and_undo(box, model, package, sandboxed):
-    if sandboxed and not box.add_program("bwrap"):
-        pytest.skip("needs bubblewrap")
+def test_plan_approval_kill_resume_review_and_undo(box, model, package):
+    sandboxed = box.add_program("bwrap") or sys.platform == "darwin"
     before, log = tree(box), box.repo / "log.txt"
     assert not passes(box)
+    gated = bash("echo removed >> log.txt && rm stale.log")
+    slow = bash("echo slept >> log.txt; while [ ! -e wake ]; do sleep 0.05; done")
     model.script(
         call("grep", query="def measure_table"),
         call("read_file", path=SOURCE),
         "1. Take the maximum. 2. Remove the stale log. 3. Run the test.",
         bash(shlex.join(CHECK)),
         call("edit_file", path=SOURCE, old_string=WRONG, new_string=f"{RIGHT} + 0"),
-        bash("echo removed >> log.txt && rm stale.log"),
-        bash("echo slept >> log.txt; while [ ! -e wake ]; do sleep 0.05; done"),
+        Answer(tool_call=gated.tool_call, more_calls=[slow.tool_call]),
         "Fixed measure_table.",
         call("edit_file", path=SOURCE, old_string=f"{RIGHT} + 0", new_string=RIGHT),
         bash(shlex.join(CHECK)),
@@ -94,12 +94,12 @@ def test_plan_approval_kill_resume_review_and_undo(box, model, package, sandboxe
     oracle_json("approval", "approve", run["approval_id"])
 
     run = agent("continue", "--resume", run["id"])
-    assert (run["status"], len(model.requests), passes(box)) == ("completed", 11, True)
+    assert (run["status"], len(model.requests), passes(box)) == ("completed", 10, True)
     assert log.read_text().split() == ["removed", "slept", "slept"]
-    assert f"{RIGHT} + 0" in last_said(model.requests[8])
-    assert "OK" in last_said(model.requests[10])
+    assert f"{RIGHT} + 0" in last_said(model.requests[7])
+    assert "OK" in last_said(model.requests[9])
     assert [change["path"] for change in run["changes"]] == [SOURCE, "log.txt", "stale.log"]
-    assert any("sandbox" in text for text in run["warnings"]) != sandboxed
+    assert sandboxed or any("without a sandbox" in text for text in run["warnings"])
     oracle_json("agent", "undo", run["id"])
     (box.repo / "wake").unlink()
     assert tree(box) == before

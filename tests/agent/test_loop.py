@@ -100,6 +100,7 @@ def test_a_plan_only_reads_stops_without_a_terminal_and_reaches_the_run(box, mod
     assert agent("--resume", run["id"], "--yes")["changes"] == [{"path": "b.txt", "status": "added"}]
     assert "1. Write b.txt" in last_said(model.requests[2])
     assert not (box.repo / "early.txt").exists()
+    assert [event.target for event in audited("agent.denied")] == ["write_file early.txt"]
 
 
 def test_planning_has_ten_steps(model):

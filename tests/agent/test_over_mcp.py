@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from tests.agent.scripting import agent, call, last_said, offered, statuses, user_config, write
+from tests.agent.scripting import agent, call, last_said, latest, offered, statuses, user_config, write
 from tests.clients.http_server import serving_http
 from tests.governance.test_elicitation import User
 from tests.support.drivers import eventually, memory_client, oracle_json, stdio_client, tool_result
@@ -22,14 +22,17 @@ TRACKER = {
 }
 
 
-async def test_a_run_outlives_its_client(box, model):
+async def test_a_run_outlives_its_client_and_completes_once_it_is_approved(box, model):
     del box.env["ORACLE_WORKER"]
     gone = threading.Event()
     model.script(Answer("Writing.", hold=gone, tool_call=write("a.txt").tool_call), "Done.")
     async with stdio_client("--toolsets", "agent") as client:
-        run = await tool_result(client, "oracle_agent", prompt="Write", wait_seconds=0)
+        run = await tool_result(
+            client, "oracle_agent", prompt="Write", approval_mode="all-mutations", wait_seconds=0
+        )
     assert run["status"] == "running"
     gone.set()
+    oracle_json("approval", "approve", eventually(lambda: latest().get("approval_id")))
     async with memory_client() as client:
         done = await tool_result(client, "oracle_wait", id=run["id"], wait_seconds=100)
     assert (done["status"], done["finalText"], len(model.requests)) == ("completed", "Done.", 2)

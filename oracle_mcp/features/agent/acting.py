@@ -29,10 +29,14 @@ def carry_out(run: Checkpoint, call: Entry, tools: Toolbox, gate: Gate) -> None:
         with run.write() as tx:
             run.amend(tx, call, status="unknown" if happened is None else "pending")
     try:
-        action = tools.prepare(name, _arguments(name, call.call.arguments))
+        arguments = _arguments(name, call.call.arguments)
+        # So that a refusal names what was refused.
+        named = arguments.get("path") or arguments.get("command") or ""
+        call.summary = preview(redact(f"{name} {named}").text, 200)
+        action = tools.prepare(name, arguments)
     except (OracleError, OSError) as error:
         return _fail(run, call, as_oracle_error(error))
-    call.summary = preview(redact(action.summary).text, 200)
+    call.summary, call.target = preview(redact(action.summary).text, 200), action.target
 
     approval = gate.decision_on(call, action)
     if approval and approval.status == "rejected":
@@ -111,6 +115,7 @@ def _finish(run: Checkpoint, call: Entry, status: CallStatus, text: str) -> None
             approvals.withdraw(tx, run.space, call.approval_id, ACTOR)
         if status in ("denied", "rejected"):
             reason = "A reviewer rejected it." if status == "rejected" else preview(text, 500)
-            run.audit(tx, "denied", call.summary, step=call.step, reason=reason, approval=call.approval_id)
+            facts = {"step": call.step, "reason": reason, "approval": call.approval_id}
+            run.audit(tx, "denied", call.target or call.summary, **facts)
         run.amend(tx, call, status=status, text=text)
     run.observer.tell(call.line)

@@ -50,6 +50,8 @@ class Entry(Record):
     call: ToolCall | None = None
     status: CallStatus | None = None
     summary: str = ""
+    target: str | None = None
+    """What the audit chain calls it."""
     approval_id: str | None = None
     consultation_id: str | None = None
 
