@@ -38,7 +38,7 @@ class Source(NamedTuple):
 
 SOURCES: dict[SectionName, Source] = {
     "runtime": Source("oracle_daemon_status", is_list=False),
-    "governance": Source("oracle_governance", is_list=False),
+    "governance": Source("oracle_governance", {"latest": 200}, is_list=False),
     "approvals": Source("oracle_approval_list", {"status": "pending"}),
     "tasks": Source("oracle_task_board"),
     "agents": Source("oracle_msg_agents"),

@@ -112,7 +112,9 @@ def _overview(snapshot: Json) -> Panel:
 def _health(snapshot: Json) -> Iterator[Row]:
     for name, pillar in snapshot.get("governance", {}).get("pillars", {}).items():
         said = " ".join(pillar["reasons"]) or _WHEN_HEALTHY[name].format_map(pillar)
-        yield row(name, pillar["status"], name.capitalize(), said, opens=("oracle_governance", {}))
+        yield row(
+            name, pillar["status"], name.capitalize(), said, opens=("oracle_governance", {"latest": 200})
+        )
     if runtime := snapshot.get("runtime"):
         said = runtime.get("url", "Needed only for schedules, the dashboard and remote agents.")
         yield row("runtime", runtime["status"], "Runtime", said, opens=("oracle_daemon_status", {}))

@@ -10,7 +10,8 @@ from oracle_mcp.toolkit.declare import Access, Effect, Input, tool
 
 
 class Assess(Input):
-    full: bool = Field(False, description="Verify the whole audit chain, not only its latest 10,000 records.")
+    latest: int = Field(10_000, ge=1, description="How many of the latest audit records to verify.")
+    full: bool = Field(False, description="Verify the whole audit chain.")
 
 
 def _figures(**named: int | None) -> str:
@@ -76,7 +77,7 @@ def _show(result: Governance) -> str:
 )
 def governance(ctx: Context, args: Assess) -> Governance:
     """Show Awareness, Control, Transform and Boundary: audit, approvals, spend, memory and the sandbox."""
-    return pillars.assess(ctx.db, ctx.project, ctx.settings, full=args.full)
+    return pillars.assess(ctx.db, ctx.project, ctx.settings, None if args.full else args.latest)
 
 
 @tool(
@@ -89,4 +90,4 @@ def governance(ctx: Context, args: Assess) -> Governance:
 )
 def actb(ctx: Context, args: Assess) -> Governance:
     """Another name for `governance`."""
-    return pillars.assess(ctx.db, ctx.project, ctx.settings, full=args.full)
+    return pillars.assess(ctx.db, ctx.project, ctx.settings, None if args.full else args.latest)

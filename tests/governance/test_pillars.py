@@ -5,7 +5,6 @@ from oracle_mcp.adapters.sandbox import find_sandbox
 from oracle_mcp.core import clock
 from oracle_mcp.core.project import find_project
 from oracle_mcp.features.agent import runs
-from oracle_mcp.features.control import pillars
 from oracle_mcp.features.governance import events
 from oracle_mcp.features.setup.doctor import _Doctor
 from oracle_mcp.store.tables.agent import RunRow
@@ -16,7 +15,7 @@ from tests.support.drivers import oracle, oracle_json
 
 
 def pillar(name, *flags):
-    return oracle_json("actb", *flags)["pillars"][name]
+    return oracle_json("actb", "--latest", 3, *flags)["pillars"][name]
 
 
 def figures(name, *keys):
@@ -63,11 +62,10 @@ def test_awareness_follows_agents_and_runs(either_database, monkeypatch):
     assert figures("awareness", *keys) == [0, 0, 1, "degraded"]
 
 
-def test_the_chain_is_checked_as_far_as_it_says(either_database, monkeypatch):
-    monkeypatch.setattr(pillars, "LATEST_RECORDS", 3)
+def test_the_chain_is_checked_as_far_as_it_says(either_database):
     record("note", 10)
     assert figures("awareness", "auditRecords", "auditVerified") == [10, 3, "healthy"]
-    assert "valid in its latest 3" in oracle("governance").out
+    assert "valid in its latest 3" in oracle("governance", "--latest", 3).out
     for number, flags in ((2, ["--full"]), (9, [])):
         assert pillar("awareness")["auditValid"]
         with database().write() as tx:
@@ -78,8 +76,7 @@ def test_the_chain_is_checked_as_far_as_it_says(either_database, monkeypatch):
 
 
 @pytest.mark.parametrize("number", [2, 10])
-def test_a_missing_record_is_noticed_however_old(monkeypatch, number):
-    monkeypatch.setattr(pillars, "LATEST_RECORDS", 3)
+def test_a_missing_record_is_noticed_however_old(number):
     record("note", 10)
     with database().write() as tx:
         tx.execute(delete(EventRow).where(EventRow.id == number))

@@ -29,10 +29,9 @@ from oracle_mcp.features.knowledge.memory.ledger import ENTRIES
 from oracle_mcp.features.knowledge.memory.opening import opened
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.consultations import ModelCall
-from oracle_mcp.store.tables.governance import EventRow
+from oracle_mcp.store.tables.governance import IS_REFUSAL, EventRow
 from oracle_mcp.store.tables.messages import AgentRow
 
-LATEST_RECORDS = 10_000
 RECENT = timedelta(hours=24)
 NEARLY_SPENT_PCT = 90
 Health = Literal["healthy", "degraded"]
@@ -118,9 +117,9 @@ class Governance(_Camel):
 Measured = TypeVar("Measured", bound=Pillar)
 
 
-def assess(db: Database, project: Project, settings: Settings, *, full: bool = False) -> Governance:
-    """`full` hashes the whole audit chain again, and not only its latest records."""
-    survey = _Survey(db, project, settings, full)
+def assess(db: Database, project: Project, settings: Settings, latest: int | None) -> Governance:
+    """`latest` is how many audit records are hashed again; None is all."""
+    survey = _Survey(db, project, settings, latest)
     awareness = _measured(Awareness(), survey.chain, survey.agents)
     control = _measured(Control(), survey.mode, survey.inbox, survey.spend)
     transform = _measured(Transform(), survey.memory)
@@ -160,13 +159,13 @@ def _share(used: float | None, cap: float | None) -> float | None:
 
 
 class _Survey:
-    def __init__(self, db: Database, project: Project, settings: Settings, full: bool) -> None:
-        self._db, self._project, self._settings, self._full = db, project, settings, full
+    def __init__(self, db: Database, project: Project, settings: Settings, latest: int | None) -> None:
+        self._db, self._project, self._settings, self._latest = db, project, settings, latest
         self._space = events.space_of(project)
         self._spaces = visible(self._space)
 
     def chain(self, pillar: Awareness) -> None:
-        verdict = audit.verify(self._db) if self._full else audit.verify_latest(self._db, LATEST_RECORDS)
+        verdict = audit.verify_latest(self._db, self._latest) if self._latest else audit.verify(self._db)
         pillar.audit_valid, pillar.audit_records = verdict.valid, verdict.entries
         pillar.audit_verified = verdict.verified_entries
         if not verdict.valid:
@@ -235,7 +234,7 @@ class _Survey:
 
     def denials(self, pillar: Boundary) -> None:
         recent = func.count().filter(EventRow.time >= (clock.now() - RECENT).isoformat())
-        refusals = EventRow.space.in_(self._spaces), EventRow.type.in_(events.REFUSALS)
+        refusals = EventRow.space.in_(self._spaces), IS_REFUSAL
         with self._db.read() as tx:
             pillar.denials, pillar.recent_denials = tx.execute(
                 select(func.count(), recent).where(*refusals)

@@ -3,20 +3,25 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, ForeignKey, Index, Integer
+from sqlalchemy import BigInteger, ForeignKey, Index, Integer, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from oracle_mcp.store.tables.base import Base
 
 # SQLite keeps a table in the order of its key, with no further index, only for exactly this type.
 _SEQUENCE = BigInteger().with_variant(Integer, "sqlite")
+# Text, since SQLite uses a partial index only for a query that repeats its condition.
+IS_REFUSAL = text("type IN ('denied', 'agent.denied')")
 
 
 class EventRow(Base):
     """Time and payload are kept as the text that was hashed."""
 
     __tablename__ = "governance_events"
-    __table_args__ = (Index(None, "space", "id"),)
+    __table_args__ = (
+        Index(None, "space", "id"),
+        Index(None, "space", "time", sqlite_where=IS_REFUSAL, postgresql_where=IS_REFUSAL),
+    )
 
     id: Mapped[int] = mapped_column(_SEQUENCE, primary_key=True, autoincrement=False)
     space: Mapped[str]

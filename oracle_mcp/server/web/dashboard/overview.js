@@ -79,7 +79,7 @@ export class Overview {
   follows = "commits";
   #snapshot = new Query(() => call("control_snapshot", { sections: SECTIONS, limit: ROWS + 2 }));
   #agents = new Query(() => call("msg_agents", { limit: 200 }));
-  #governance = new Query(() => call("governance"));
+  #governance = new Query(() => call("governance", { latest: 200 }));
   #assessedAt = -Infinity;
 
   async refresh() {
