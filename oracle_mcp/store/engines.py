@@ -17,6 +17,16 @@ from oracle_mcp.core.project import home_dir
 
 LOCK_SECONDS = 30
 _TURN_MILLISECONDS = 20
+# Only a process that has needed so many at once, such as a Runtime, keeps them.
+_KEPT_CONNECTIONS = 10
+# Without these, a server that vanishes from the network is waited for for hours.
+_PATIENCE = {
+    "connect_timeout": 10,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
 _URL_REMEDY = "Set ORACLE_DATABASE_URL to postgresql://USER@HOST/NAME or sqlite:////PATH, or unset it."
 
 
@@ -100,9 +110,11 @@ def _marker(path: Path) -> Path:
 
 
 def _postgresql(address: URL) -> Engine:
-    options = {} if "connect_timeout" in address.query else {"connect_timeout": 10}
+    options = {name: value for name, value in _PATIENCE.items() if name not in address.query}
     try:
-        engine = create_engine(address, connect_args=options, pool_pre_ping=True, pool_size=2, **_COMMON)
+        engine = create_engine(
+            address, connect_args=options, pool_pre_ping=True, pool_size=_KEPT_CONNECTIONS, **_COMMON
+        )
     except ImportError:
         raise StorageError(
             "PostgreSQL needs a driver that is not installed.",

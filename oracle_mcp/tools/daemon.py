@@ -36,6 +36,15 @@ class Status(Record):
     services: dict[str, str] | None = omitted_when_empty()
     already_running: bool | None = omitted_when_empty()
     log: str
+    changed: bool = Field(False, exclude=True)
+
+
+def _database_name(ctx: Context) -> str:
+    """Without opening it, since it may be away."""
+    from oracle_mcp.store import engines
+
+    address = engines.address_of(ctx.settings.database.url)
+    return str(engines.sqlite_path(address) or engines.shown(address))
 
 
 def _status_of(ctx: Context, state: State) -> Status:
@@ -46,6 +55,10 @@ def _status_of(ctx: Context, state: State) -> Status:
         ctx.warnings.append(f"{mismatch.message} {mismatch.suggestion}")
     elif state.installation != workers.installation():
         ctx.warnings.append(f"The Runtime was started by another installation. {runtime_client.RESTART}")
+    if (own := _database_name(ctx)) != state.database_path:
+        ctx.warnings.append(
+            f"The Runtime keeps its records in {state.database_path}, but commands here use {own}."
+        )
     try:
         live = runtime_client.request(state, "GET", "/v1/daemon/status", seconds=10)
     except OracleError as error:
@@ -110,7 +123,9 @@ def start(ctx: Context, args: Listen) -> Status:
             code=runtime_state.ALREADY_RUNNING,
         )
     ctx.warnings += notices or ()
-    return _status_of(ctx, state).model_copy(update={"already_running": notices is None})
+    return _status_of(ctx, state).model_copy(
+        update={"already_running": notices is None, "changed": notices is not None}
+    )
 
 
 @tool(

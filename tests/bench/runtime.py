@@ -176,6 +176,9 @@ def shared(box, cleanup, options):
     started = Counter((id, due) for id, due, _ in lines)
     runs = oracle_json("schedule", "runs", "--limit", 1000)["items"]
     by_home = Counter(Path(home).name for _, _, home in lines)
+    for run in runs:
+        if run["status"] != "success":
+            print(run["name"], run["scheduled_for"], run["status"], run.get("note"))
     print(f"| Two Runtimes on PostgreSQL, one killed | {faults} | |")
     print(
         f"| Their scheduled runs | {len(started)} started, {started.total() - len(started)} twice | "

@@ -22,7 +22,15 @@ from oracle_mcp.core.project import find_project
 from oracle_mcp.features.setup.doctor import _Doctor
 from oracle_mcp.server.runtime import process, services
 from oracle_mcp.server.runtime.services import Service
-from tests.support.drivers import eventually, memory_client, oracle, oracle_json, oracle_process, tool_error
+from tests.support.drivers import (
+    eventually,
+    memory_client,
+    oracle,
+    oracle_json,
+    oracle_process,
+    tool_error,
+    tool_result,
+)
 from tests.support.runtime import Hosted, Spawned, http_client, next_frame
 from tests.team.support import original_command
 
@@ -126,6 +134,8 @@ def test_another_address_needs_remote_and_a_home_has_one_runtime(box):
         assert oracle_json("daemon", "start", "--port", runtime.state["port"])["already_running"]
         runtime_state.file_of("json").unlink()
         assert oracle_json("daemon", "status")["url"] == runtime.url
+        box.env["ORACLE_DATABASE_URL"] = f"sqlite:///{box.folder / 'other.db'}"
+        assert "other.db" in oracle_json("daemon", "status")["warnings"][0]
 
 
 def test_after_an_upgrade_there_is_one_message_and_no_restart(runtime, monkeypatch):
@@ -207,7 +217,9 @@ async def test_a_model_opens_no_port_to_others_and_lends_no_environment(box, det
         assert (await tool_error(client, "oracle_daemon_start", remote=True))["code"] == "ORACLE_DENIED"
         box.env["ORACLE_RUNTIME_REMOTE"] = "1"
         assert (await tool_error(client, "oracle_daemon_start"))["code"] == "ORACLE_DENIED"
-    del box.env["ORACLE_RUNTIME_REMOTE"]
+        del box.env["ORACLE_RUNTIME_REMOTE"]
+        assert (await tool_result(client, "oracle_daemon_start"))["running"]
+        assert (await tool_result(client, "oracle_daemon_stop"))["stopped"]
     box.env["ORACLE_CHILD"] = "1"
     assert oracle("daemon", "start").code == 3
     assert not runtime_state.is_held()

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from contextlib import suppress
 from urllib.parse import quote, urlsplit
 
 import pytest
@@ -178,12 +179,9 @@ def test_what_is_too_large_or_too_slow_is_refused(runtime, monkeypatch):
 
     monkeypatch.setattr(limits, "REQUEST_SECONDS", 0.05)
     for unfinished in ("", "GET /hea", f"{head}Content-Length: 9\r\n\r\n{{"):
-        with raw(runtime) as connection:
+        with raw(runtime) as connection, suppress(ConnectionError):
             connection.sendall(unfinished.encode())
-            try:
-                assert connection.recv(1000) == b""
-            except ConnectionResetError:
-                continue
+            assert connection.recv(1000) == b""
 
 
 def test_one_clients_haste_is_refused_and_holds_up_no_other(box, monkeypatch):

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -119,12 +119,17 @@ class Hub:
             feed.reset()
             return
         frames = await self._runtime.read(partial(read, self._runtime.db, feed.head))
-        if any(_REVOKED in frame.wire for frame in frames):
-            # First, so that the token's holder gets nothing that came after.
-            await self._runtime.members.sweep()
+        await self._close_revoked(frame.wire for frame in frames)
         feed.publish(frames)
         if sources.may_be_more(frames):
             self.poke()
+
+    async def _close_revoked(self, wires: Iterable[bytes]) -> None:
+        """Before frames go out, so that a revoked token's holder gets nothing that came after."""
+        if any(_REVOKED in wire for wire in wires):
+            await self._runtime.members.sweep()
+            # Lets the sockets that were closed unwind.
+            await asyncio.sleep(0)
 
     def _note_trouble(self, failure: Exception) -> None:
         if self.trouble is None:
@@ -136,4 +141,6 @@ class Hub:
         return await self._runtime.read(lambda: sources.audit_page(self._runtime.db, cursor))
 
     async def _team_page(self, project: str, cursor: int) -> Page:
-        return await self._runtime.read(lambda: sources.team_page(self._runtime.db, project, cursor))
+        page = await self._runtime.read(lambda: sources.team_page(self._runtime.db, project, cursor))
+        await self._close_revoked([page.wire])
+        return page

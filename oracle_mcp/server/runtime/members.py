@@ -32,6 +32,8 @@ class Members:
         self._runtime = runtime
         self._known: dict[str, Membership] = {}
         self._open: dict[Membership, set[Opening]] = {}
+        # A flood of wrong tokens leaves reading threads free for those who are in.
+        self._lookups = asyncio.Semaphore(2)
         self._unnoted: set[Membership] = set()
         self._noting: asyncio.Task[None] | None = None
 
@@ -42,7 +44,8 @@ class Members:
     async def authenticate(self, token: str, *, afresh: bool) -> Membership:
         known = None if afresh else self._known.get(token)
         if known is None or _has_expired(known):
-            known = await self._runtime.read(lambda: tokens.authenticate(self._runtime.db, token))
+            async with self._lookups:
+                known = await self._runtime.read(lambda: tokens.authenticate(self._runtime.db, token))
             if token not in self._known:
                 asyncio.get_running_loop().call_later(_REMEMBERED_SECONDS, self._known.pop, token, None)
             self._known[token] = known
