@@ -56,6 +56,12 @@ def test_the_pull_request_is_sent_redacted_and_marked_and_its_citations_are_chec
     assert "untrusted, named in the question" in oracle("send", "And #42?", "--include-gh", "--dry-run").out
 
 
+def test_the_agent_gets_the_same_text(api, model, box):
+    box.env["NO_PROXY"] = "127.0.0.1"
+    oracle_json("agent", "Explain #42", "--include-gh", "--read-only")
+    assert 'label="github:acme/shop#42" trust="untrusted"' in model.requests[0].text
+
+
 def test_the_branchs_pull_request_comes_before_the_latest(api, box):
     api.add_pull(50, "tax", owner="stranger")
     api.add_pull(51, "main", state="closed")

@@ -8,7 +8,7 @@ import pytest
 from oracle_mcp.adapters.login import store
 from tests.login.support import KEY, files_holding, log_in
 from tests.support.drivers import ORACLE, oracle, oracle_json, stdio_client, tool_result
-from tests.support.model_server import Answer
+from tests.support.model_server import Answer, ToolCall
 from tests.web.support import results
 
 pytestmark = pytest.mark.anyio
@@ -17,7 +17,7 @@ OTHER = "other3Wd8pL5cY2hJ6sF0"
 
 def sent_key(model):
     headers = model.requests[-1].headers
-    return headers["x-api-key"] or headers["Authorization"].removeprefix("Bearer ")
+    return headers["x-api-key"] or headers["api-key"] or headers["Authorization"].removeprefix("Bearer ")
 
 
 @pytest.fixture
@@ -51,12 +51,19 @@ def test_a_key_is_stored_used_listed_and_removed(box, provider):
 
 @pytest.mark.parametrize(
     ("name", "variable"),
-    [("groq", "GROQ_API_BASE"), ("opencode", "OPENCODE_API_BASE"), ("openai", "OPENAI_BASE_URL")],
+    [
+        ("groq", "GROQ_API_BASE"),
+        ("azure", "AZURE_OPENAI_ENDPOINT"),
+        ("opencode", "OPENCODE_API_BASE"),
+        ("openai", "OPENAI_BASE_URL"),
+    ],
 )
 def test_a_key_keeps_its_address_when_the_environment_is_stripped(box, provider, name, variable):
     box.env[variable] = f"{provider.url}/v1"
     log_in(name)
     del box.env[variable]
+    # Were the stored address lost, the request would still end on this machine.
+    box.env["HTTPS_PROXY"] = provider.url
     oracle_json("ask", "Why?", "--model", f"{name}/stand-in")
     assert sent_key(provider) == KEY
 
@@ -96,6 +103,19 @@ def test_a_stored_key_appears_nowhere_else(box, provider, keyring):
     assert KEY not in str(shown)
     assert KEY not in str(dict(os.environ))
     assert sorted(files_holding(box, KEY)) == ["keyring.json", "notes.txt"]
+
+
+def test_the_agent_runs_on_a_login_that_it_cannot_read(box, provider):
+    box.env["ORACLE_HOME_DIR"] = str(box.repo / "state")
+    log_in("openai")
+    reads = [("read_file", {"path": "state/auth/credentials.json"}), ("grep", {"pattern": "fingerprints"})]
+    provider.script(*(Answer(tool_call=ToolCall(*call)) for call in reads), "Done.")
+    assert (
+        oracle_json("agent", "Look around", "--read-only", "--model", "openai/stand-in")["finalText"]
+        == "Done."
+    )
+    assert sent_key(provider) == KEY
+    assert not any(word in provider.requests[-1].text for word in (KEY, '"fingerprints":'))
 
 
 def test_the_keyring_is_found_without_the_sessions_variables(box, keyring, sign_in):

@@ -142,8 +142,8 @@ def choose(settings: Settings, calling_client: str | None) -> Choice:
         return Choice(route, f"No model is configured, so Oracle chose {route.id}: {why}.")
     raise Unavailable(
         "No model is available.",
-        "Set a key: OPENAI_API_KEY, ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY.\n"
-        "Or store one: `oracle login --provider NAME`.\n"
+        "Set a key: OPENAI_API_KEY, ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY; "
+        "`oracle login` stores one.\n"
         "Or sign in to `claude`, `codex` or `gemini`, or start Ollama.\n"
         "Or get a small embedded model: run `pip install '.[local]'` in Oracle's checkout.",
     )
