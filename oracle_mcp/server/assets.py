@@ -8,6 +8,10 @@ from pathlib import Path
 from oracle_mcp import __version__
 
 WEB = Path(__file__).with_name("web")
+HEAD = (
+    '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+    '<meta name="viewport" content="width=device-width, initial-scale=1"><title>Oracle</title>'
+)
 
 # The only forms of import and export that the modules use.
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
@@ -41,9 +45,7 @@ def popover_document() -> str:
     """A host's sandbox loads no other file, so each module becomes a function in one script."""
     script = "\n".join(["const modules = {};", *map(_as_function, modules_of("popover/app.js"))])
     return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1"><title>Oracle</title>'
-        f"<style>{read('shared/base.css')}{read('popover/popover.css')}</style></head>"
+        f"{HEAD}<style>{read('shared/base.css')}{read('popover/popover.css')}</style></head>"
         f'<body><main id="root" class="app" tabindex="-1" data-version="{__version__}"></main>'
         f'<script type="module">{script}</script></body></html>'
     )

@@ -34,13 +34,17 @@ class SignedOut(Record):
     ended: int = Field(description="Sessions and unused links.")
 
 
+def _show_signed_out(result: SignedOut) -> str:
+    return f"Ended {counted(result.ended, 'session or link', 'sessions and links')}."
+
+
 @tool(
     "control sign-out",
     toolset="governance",
     effect=Effect.WRITE,
     access=Access.OPERATOR,
     examples=["oracle control sign-out"],
-    render=lambda result: f"Ended {counted(result.ended, 'session or link', 'sessions and links')}.",
+    render=_show_signed_out,
 )
 def sign_out(ctx: Context, args: Input) -> SignedOut:
     """Sign every browser out of this project's dashboard, and withdraw its unused links."""

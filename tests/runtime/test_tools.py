@@ -16,8 +16,7 @@ from oracle_mcp.toolkit import catalogue
 from tests.support.drivers import oracle, oracle_json
 from tests.support.runtime import Hosted, bearer, http_client, issue, next_frame
 
-# The dashboard's scripts and styles are the same in every installation.
-OPEN = ("/health", "/dashboard/assets/")
+OPEN = ("/health",)
 MCP_ROUTES = [("POST", "/mcp"), ("GET", "/mcp"), ("DELETE", "/mcp"), ("GET", "/sse"), ("POST", "/messages/")]
 
 

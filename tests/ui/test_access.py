@@ -40,7 +40,7 @@ def test_a_link_works_once_and_becomes_a_cookie_that_scripts_cannot_read(runtime
     first = Browser()
     path = urlsplit(first.home).path
     assert (first.arrival.status_code, first.arrival.headers["location"]) == (303, path)
-    assert {"HttpOnly", "SameSite=strict", f"Path={path}"} <= set(
+    assert {"HttpOnly", "SameSite=lax", f"Path={path}"} <= set(
         first.arrival.headers["set-cookie"].split("; ")
     )
     page = first.http.get("")
@@ -119,12 +119,13 @@ def test_the_members_port_has_no_dashboard_and_only_its_own_files_are_served(box
         link = oracle_json("control", "url")["url"]
         assert Browser(link.replace(runtime.url, runtime.public_url)).arrival.status_code == 401
         browser = Browser(link)
-        script = browser.http.get(f"{runtime.url}/dashboard/assets/dashboard/main.js")
+        script = browser.http.get("assets/dashboard/main.js")
         assert script.headers["content-type"].startswith("text/javascript")
         assert (
             browser.http.get(script.url, headers={"If-None-Match": script.headers["etag"]}).status_code == 304
         )
-        assert browser.http.get(f"{runtime.url}/dashboard/assets/%2E%2E/assets.py").status_code == 404
+        assert browser.http.get("assets/%2E%2E/assets.py").status_code == 404
+        assert http_client(browser.home).get(script.url).status_code == 401
 
 
 def test_the_socket_tells_of_a_change_and_closes_on_signing_out(either_database, box):

@@ -185,3 +185,13 @@ def test_new_rows_do_not_move_what_is_being_read_and_long_lists_page(page, visit
     expect(read.get_by_role("link")).to_be_focused()
     button(page, "Next").click()
     expect(page.locator(".pager")).to_contain_text("31–33 of 33")
+
+
+def test_a_broken_setting_is_named_and_the_page_recovers_once_it_is_mended(page, box, visit):
+    visit("tasks")
+    config = box.write(".oracle/config.json", "{ broken")
+    page.reload()
+    expect(page.locator(".lost")).to_contain_text("config.json")
+    config.unlink()
+    expect(page.get_by_text("No tasks yet")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)

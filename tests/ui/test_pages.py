@@ -1,6 +1,7 @@
 """Every page of the dashboard, empty and full, in both themes."""
 
 import os
+import re
 import shlex
 
 import pytest
@@ -12,6 +13,7 @@ from tests.ui.browsing import NARROW, WIDE, axe_findings, button
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the scene's commands are for a POSIX shell")
 MARKUP = " '<img src=x onerror=pwned=1><script>pwned=1</script>" + "W" * 90 + "'"
+STRAY = r"/undefined|\[object|NaN|^(null|false)$/m.test(document.body.innerText)"
 SHOWN = {
     "overview": "1 of 2 anchored are fresh",
     "approvals": "Exit code 0",
@@ -53,6 +55,7 @@ def test_every_full_page_passes_axe_and_shows_markup_as_text(page, box, model, v
         visit(records.get(name, name))
         scope = page.locator("dialog" if name in ("task", "thread", "run", "output") else "main")
         expect(scope).to_contain_text(text)
+        assert not page.evaluate(STRAY)
         assert page.locator("body :is(img, script), [role=alert]").count() == 0
         if "<img src=x" in scope.text_content():
             with_markup.add(name)
@@ -61,6 +64,9 @@ def test_every_full_page_passes_axe_and_shows_markup_as_text(page, box, model, v
     assert set(SHOWN) - with_markup == {"spend", "audit", "run", "output"}
     assert page.evaluate("window.pwned") is None
 
+    visit("consultations")
+    page.get_by_role("searchbox").fill("orders database")
+    expect(page.locator(".section")).to_have_text(re.compile("^Should stock live[^?]*[?]Completed[^?]*$"))
     visit("memory")
     button(page, "Still true").click()
     expect(page.get_by_text("The code has moved on")).to_have_count(0)
@@ -93,4 +99,7 @@ def test_every_empty_page_suggests_a_command_that_exists(page, visit):
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
     button(page, "Sign out").click()
     expect(page.locator(".empty code")).to_have_text("oracle control url")
+    found += findings(page)
+    assert page.reload().status == 401
+    expect(page.locator("main")).to_contain_text("oracle control url")
     assert found + findings(page) == []

@@ -5,7 +5,17 @@ from itertools import groupby
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
-from pygments.token import Comment, Generic, Keyword, Name, Number, Operator, String, _TokenType
+from pygments.token import (
+    Comment,
+    Generic,
+    Keyword,
+    Name,
+    Number,
+    Operator,
+    String,
+    _TokenType,
+    is_token_subtype,
+)
 from pygments.util import ClassNotFound
 
 Run = tuple[str, str]
@@ -71,4 +81,4 @@ def _lexer(name: str) -> Lexer | None:
 
 
 def _colour(kind: _TokenType) -> str:
-    return next((colour for family, colour in _COLOURS if kind in family), "")
+    return next((colour for family, colour in _COLOURS if is_token_subtype(kind, family)), "")

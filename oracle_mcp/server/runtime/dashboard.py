@@ -1,5 +1,6 @@
 """The dashboard's routes: its page and files, its sessions, and the tools that it may call."""
 
+import base64
 import hashlib
 from functools import cache
 from pathlib import Path
@@ -17,10 +18,13 @@ from oracle_mcp.server.runtime.dashboard_live import Live
 from oracle_mcp.server.runtime.web import Audience, Endpoint, Visit, reply
 
 _COOKIE = "oracle_dashboard"
-_FILES = "/dashboard/assets"
 _STYLES = ("shared/base.css", "popover/popover.css", "dashboard/dashboard.css")
 _SCRIPT, _ICON = "dashboard/main.js", "dashboard/favicon.svg"
 _TYPES = {"js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+_REFUSAL_STYLE = (
+    ":root{color-scheme:light dark}main{max-width:46ch;margin:32vh auto 0;padding:0 20px;text-align:center;"
+    "font:14px/1.6 Inter,system-ui,sans-serif}h1{font-size:16px}code{user-select:all}"
+)
 _HEADERS = {
     # Trusted Types makes the browser refuse to parse any string as markup.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -46,7 +50,7 @@ _TOOLS = {
     "cancel": "id lane",
     "control_snapshot": "sections",
     "export": "id",
-    "governance": "",
+    "governance": "latest",
     "memory_reanchor": "id",
     "memory_search": "query scope",
     "memory_stats": "",
@@ -72,6 +76,7 @@ _TOOLS = {
 }
 _PAGING = {"limit", "cursor", "max_chars"}
 _OF_THIS_PROJECT = ("usage", "usage_daily")
+_IN_AGENT_SESSION = ("session", "send", "control_snapshot")
 
 
 def _pass_of(visit: Visit) -> Pass | None:
@@ -91,8 +96,8 @@ def _by_cookie(visit: Visit) -> Caller:
     return Caller("operator", "http", DASHBOARD)
 
 
-def _anyone(_: Visit) -> Caller:
-    """The page and its files hold no data, and their handlers call no tool."""
+def _newcomer(_: Visit) -> Caller:
+    """The page's handler judges the link itself, so as to refuse in words that a person can read."""
     return Caller("model", "http", toolsets=frozenset())
 
 
@@ -108,10 +113,10 @@ async def page(visit: Visit) -> Response:
         # The browser keeps the address's fragment, which names the page.
         response = Response(None, 303, _HEADERS | {"Location": _home(visit)})
         seconds = int(passes.LIFETIMES["session"].total_seconds())
-        response.set_cookie(_COOKIE, session, seconds, path=_home(visit), httponly=True, samesite="strict")
+        # Strict would withhold it when the link is clicked in a web terminal. No GET changes anything.
+        response.set_cookie(_COOKIE, session, seconds, path=_home(visit), httponly=True, samesite="lax")
         return response
-    # A link on another site brings no cookie, but the page's requests will. So a refusal is the page too.
-    return Response(_document(), 200 if _pass_of(visit) else 401, _HEADERS, "text/html")
+    return Response(_document(), 200, _HEADERS, "text/html") if _pass_of(visit) else _refusal()
 
 
 async def file(visit: Visit) -> Response:
@@ -133,7 +138,7 @@ async def session(visit: Visit) -> Response:
 async def sign_out(visit: Visit) -> Response:
     passes.end(visit.cookies.get(_COOKIE, ""))
     response = reply({}, headers=_HEADERS)
-    response.delete_cookie(_COOKIE, _home(visit), httponly=True, samesite="strict")
+    response.delete_cookie(_COOKIE, _home(visit), httponly=True, samesite="lax")
     return response
 
 
@@ -146,7 +151,9 @@ async def call_tool(visit: Visit) -> Response:
         raise Denied(f"The dashboard may not give {name} `{others[0][:100]}`.", "Use the command line.")
     if short in _OF_THIS_PROJECT:
         arguments["project"] = True
-    agent = held.agent_session or await visit.runtime.read(lambda: _latest_agent(held))
+    agent = None
+    if short in _IN_AGENT_SESSION:
+        agent = held.agent_session or await visit.runtime.read(lambda: _latest_agent(held))
     visit.caller = Caller("operator", "http", DASHBOARD, agent)
     return reply((await visit.call(name, arguments, project=held.root)).to_json(), headers=_HEADERS)
 
@@ -168,22 +175,32 @@ def _files() -> dict[str, tuple[bytes, str]]:
 
 @cache
 def _document() -> str:
-    links = [f'<link rel="stylesheet" href="{_FILES}/{name}">' for name in _STYLES]
-    links += [
-        f'<link rel="modulepreload" href="{_FILES}/{name}">' for name in _files() if name.endswith(".js")
-    ]
+    links = [f'<link rel="stylesheet" href="assets/{name}">' for name in _STYLES]
+    links += [f'<link rel="modulepreload" href="assets/{name}">' for name in _files() if name.endswith(".js")]
     return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1"><title>Oracle</title>'
-        f'<link rel="icon" href="{_FILES}/{_ICON}">{"".join(links)}'
-        f'<script type="module" src="{_FILES}/{_SCRIPT}"></script></head><body><div id="root"></div>'
+        f'{assets.HEAD}<link rel="icon" href="assets/{_ICON}">{"".join(links)}'
+        f'<script type="module" src="assets/{_SCRIPT}"></script></head><body><div id="root"></div>'
         "<noscript>This needs JavaScript. In a terminal, run: oracle control</noscript></body></html>"
     )
 
 
+def _refusal() -> Response:
+    digest = base64.b64encode(hashlib.sha256(_REFUSAL_STYLE.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; frame-ancestors 'none'"
+    document = (
+        f'{assets.HEAD}<link rel="icon" href="data:,"><style>{_REFUSAL_STYLE}</style></head><body><main>'
+        "<h1>This browser is not signed in</h1><p>A link works once, for ten minutes, and a browser stays "
+        "signed in for a day. Get a new link in your terminal:</p>"
+        "<code>oracle control url</code></main></body></html>"
+    )
+    return Response(document, 401, _HEADERS | {"Content-Security-Policy": policy}, "text/html")
+
+
 ENDPOINTS = [
-    Endpoint("GET", "/dashboard/{door}/", Audience.LOCAL, page, credential=_anyone),
-    Endpoint("GET", _FILES + "/{folder}/{file}", Audience.LOCAL, file, credential=_anyone),
+    Endpoint("GET", "/dashboard/{door}/", Audience.LOCAL, page, credential=_newcomer),
+    Endpoint(
+        "GET", "/dashboard/{door}/assets/{folder}/{file}", Audience.OPERATOR, file, credential=_by_cookie
+    ),
     Endpoint("GET", "/dashboard/{door}/session", Audience.OPERATOR, session, credential=_by_cookie),
     Endpoint("DELETE", "/dashboard/{door}/session", Audience.OPERATOR, sign_out, credential=_by_cookie),
     Endpoint("POST", "/dashboard/{door}/tools/{name}", Audience.OPERATOR, call_tool, credential=_by_cookie),

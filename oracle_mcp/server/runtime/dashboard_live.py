@@ -13,7 +13,8 @@ from pathlib import Path
 
 from starlette.types import Receive, Scope, Send
 
-from oracle_mcp.core.errors import OracleError
+from oracle_mcp.core.errors import NotFound, OracleError
+from oracle_mcp.core.failures import as_oracle_error
 from oracle_mcp.core.project import find_project
 from oracle_mcp.core.settings.layers import load_layers
 from oracle_mcp.features.governance import events
@@ -58,14 +59,17 @@ class Live:
             listener.cancel()
 
     def _watch(self, tell: Callable[[str | None], None]) -> None:
-        # Whatever ends this, the page connects again, and its own calls report the cause.
+        # Whatever ends this, the page connects again.
         try:
-            with suppress(OracleError, OSError):
-                self._relay(self._database(), tell)
+            self._relay(self._database(), tell)
+        except (OracleError, OSError) as failure:
+            tell(json.dumps({"error": as_oracle_error(failure).to_json()}))
         finally:
             tell(None)
 
     def _database(self) -> Database:
+        if not Path(self._root).is_dir():
+            raise NotFound(f"{self._root} is gone.", "Run `oracle control url` where the project is now.")
         chosen = load_layers(find_project(Path(self._root), overridable=False)).settings.database
         return open_database(chosen.url, wal=chosen.wal)
 

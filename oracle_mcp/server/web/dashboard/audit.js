@@ -113,7 +113,7 @@ export class Audit {
         return empty(
           "list",
           "Nothing is recorded yet",
-          "Every change and every refusal is written here, in a chain that shows any tampering.",
+          "Every change and every refusal is written here, in a chain of hashes that you can verify.",
         );
       }
       this.#hasHadRecords = true;

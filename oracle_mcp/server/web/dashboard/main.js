@@ -5,6 +5,7 @@ import { compact } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 import { button, empty, problem, status, toasts } from "../shared/parts.js";
 import { Actions, Query, sleep } from "../shared/state.js";
+import { ticked } from "../shared/text.js";
 import { Agents } from "./agents.js";
 import { Approvals } from "./approvals.js";
 import { Audit } from "./audit.js";
@@ -31,6 +32,10 @@ const PAGES = new Map([
   ["spend", ["Spend", "chart", Spend]],
   ["audit", ["Audit", "list", Audit]],
 ]);
+const NO_ANSWER = {
+  message: "The Runtime is not answering.",
+  suggestion: "This page reconnects once `oracle daemon start` brings it back.",
+};
 const THEMES = ["system", "light", "dark"];
 const LEAST_PAUSE_MS = 250;
 const waiting = new Query(() => call("approval_list", { status: "pending", limit: 1 }));
@@ -125,19 +130,9 @@ function navigation() {
 }
 
 function lostBanner() {
-  return h(
-    ".lost",
-    { role: "alert" },
-    icon("alert"),
-    h(
-      "p",
-      h("strong", "The Runtime is not answering. "),
-      "What you see may be out of date. This page reconnects by itself; ",
-      h("code", "oracle daemon start"),
-      " brings it back.",
-    ),
-    button("Try now", connect),
-  );
+  const { message, suggestion } = link.trouble ?? NO_ANSWER;
+  const text = h("p", h("strong", message), " What you see may be out of date. ", ticked(suggestion));
+  return h(".lost", { role: "alert" }, icon("alert"), text, button("Try now", connect));
 }
 
 function signedOut() {

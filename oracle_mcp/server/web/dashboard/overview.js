@@ -19,10 +19,7 @@ const GOVERNANCE_MS = 10_000;
 const known = (value, say) => value !== null && say(value);
 const PILLARS = {
   awareness: (pillar) => [
-    known(
-      pillar.auditValid,
-      (valid) => `Audit chain ${valid ? "sound" : "broken"}, ${counted(pillar.auditRecords, "record")}`,
-    ),
+    known(pillar.auditValid, (valid) => (valid ? soundness(pillar) : "Audit chain broken")),
     known(pillar.runningRuns, (count) => `${counted(count, "coding run")} under way`),
   ],
   control: (pillar) => [
@@ -45,6 +42,10 @@ const PILLARS = {
     known(pillar.recentDenials, (count) => `${counted(count, "refusal")} in 24 hours`),
   ],
 };
+
+function soundness({ auditRecords: all, auditVerified: checked }) {
+  return `Audit chain sound${checked < all ? ` in the latest ${number(checked)} of` : ","} ${counted(all, "record")}`;
+}
 
 function pillars(governance) {
   const one = ([name, lines]) => {

@@ -12,12 +12,14 @@ export const link = {
   /** `connecting`, `live`, `lost` or `signed out`. */
   state: "connecting",
   project: null,
+  /** Why the project cannot be followed, when the Runtime itself answers. */
+  trouble: null,
   /** Counts every commit to the database, such as more of an answer. */
   commits: 0,
   /** Counts only the commits that are audit events, and the heartbeats. */
   events: 0,
 };
-let waiters = [];
+const waiters = [];
 let socket = null;
 let retryMs = FIRST_RETRY_MS;
 let timer = null;
@@ -81,6 +83,7 @@ export async function connect() {
     // A refused socket gives no reason, and this does.
     link.project = await request("session");
   } catch {
+    link.trouble = null;
     if (link.state !== "signed out") become("lost");
     return;
   }
@@ -89,7 +92,9 @@ export async function connect() {
   socket = new WebSocket(new URL("live", location.href.replace(/^http/, "ws")));
   socket.onclose = () => become("lost");
   socket.onmessage = ({ data }) => {
-    const { event, heartbeat } = JSON.parse(data);
+    const { event, heartbeat, error } = JSON.parse(data);
+    link.trouble = error;
+    if (error) return;
     // The first message also makes up for whatever happened while there was no socket.
     poke(heartbeat || event !== lastEvent);
     [lastEvent, retryMs] = [event, FIRST_RETRY_MS];

@@ -174,6 +174,8 @@ export function sentSheet(host, id, target) {
         h("span.aside", actual ? "quote" : "cited"),
     );
   };
+  const drawn = new WeakMap();
+  const once = (sent) => drawn.get(sent) ?? drawn.set(sent, content(sent)).get(sent);
   const content = (sent) => {
     if (sent.data)
       return h("img.attached", {
@@ -208,6 +210,6 @@ export function sentSheet(host, id, target) {
           target.quote && h("blockquote", h("span.eyebrow", "Quoted"), h("code", visible(target.quote))),
         ),
       target.by && h("p.muted", `Cited by ${target.by}.`),
-      loaded(query, content),
+      loaded(query, once),
     );
 }

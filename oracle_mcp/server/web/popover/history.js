@@ -56,7 +56,7 @@ export class History {
       return [
         group("This agent session", own),
         group(
-          own.length && "Others",
+          own.length > 0 && "Others",
           items.filter((item) => !item.this_session),
         ),
       ];

@@ -1,7 +1,7 @@
 // One model's answer, with what can be done about it.
 
 import { h } from "../shared/dom.js";
-import { compact, dollars, duration } from "../shared/format.js";
+import { dollars, duration } from "../shared/format.js";
 import { button, facts, notice, problem, status, tag, warnings } from "../shared/parts.js";
 import { ticked } from "../shared/text.js";
 import { citationList, laneNumber } from "./citations.js";
@@ -113,9 +113,7 @@ function figures(popover, lane) {
     lane.seconds === null ? null : lane.seconds + (isWorking(lane) ? popover.secondsSinceRead : 0);
   const time = seconds !== null && duration(seconds);
   if (lane.status !== "completed" && usage.input_tokens === null) return [time];
-  const tokens =
-    usage.input_tokens !== null && `${compact(usage.input_tokens + (usage.output_tokens ?? 0))} tokens`;
-  return [time, dollars(usage.cost_usd), tokens];
+  return [time, dollars(usage.cost_usd)];
 }
 
 function pasteForm(popover, lane) {

@@ -267,6 +267,7 @@ export class Popover {
     const toggle = () => (this.#wholeQuestion = !this.#wholeQuestion);
     return h(
       ".question",
+      { class: isLong && "long" },
       turn("Follows", earlier, "left"),
       h("p", { class: isLong && !this.#wholeQuestion && "clamped", dir: "auto" }, question),
       isLong &&

@@ -6,6 +6,8 @@ const TAGS = new Set("p ul ol li blockquote hr br strong em s code table thead t
 // Controls, format and bidi marks, unassigned and blank-looking characters, and every space but the plain one.
 const UNSEEN = /((?![\n\t ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])/u;
 const BEYOND_ASCII = /([^\0-\x7f]+)/u;
+const MOST_LISTINGS = 120;
+const listings = new Map();
 
 export function hasUnseen(text) {
   return UNSEEN.test(text);
@@ -27,6 +29,14 @@ function withLookalikesMarked(text) {
 
 /** A command or a diff, whole: it wraps, never scrolls, and reads left to right as a shell does. */
 export function exact(text, kind = "command") {
+  // A long diff is not described anew for each key that is typed below it.
+  const key = `${kind} ${text}`;
+  if (listings.size > MOST_LISTINGS) listings.clear();
+  if (!listings.has(key)) listings.set(key, listingOf(text, kind));
+  return listings.get(key);
+}
+
+function listingOf(text, kind) {
   const lines = text.split("\n");
   if (kind === "diff" && lines.at(-1) === "") lines.pop();
   let inHunk = false;
