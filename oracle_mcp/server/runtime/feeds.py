@@ -53,6 +53,7 @@ class Feed:
         self._floor = self._size = self._generation = 0
         self._recent: list[Frame] = []
         """Every frame past `_floor`."""
+        self._last_made: tuple[object, Page] = None, Page(b"", 0)
         self._news: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
     def publish(self, frames: Sequence[Frame]) -> None:
@@ -83,12 +84,17 @@ class Feed:
     async def follow(self, channel: str, cursor: int) -> AsyncGenerator[bytes]:
         """Every frame of the channel past `cursor`, once and in order, for ever."""
         self.readers += 1
-        # Only the database can say whether a cursor is too old or too new.
         checked = None
         try:
             while True:
-                if checked == self._generation and self.head is not None and cursor >= self._floor:
-                    page = self._from_memory(channel, cursor, self.head)
+                head = self.head
+                # A cursor past the head may be another Runtime's, or wrong. Only the database can say.
+                if (
+                    head is not None
+                    and cursor >= self._floor
+                    and (cursor <= head or checked == self._generation)
+                ):
+                    page = self._from_memory(channel, cursor, head)
                     if not page.wire:
                         await self._news[channel].wait()
                 else:
@@ -104,8 +110,13 @@ class Feed:
             self.readers -= 1
 
     def _from_memory(self, channel: str, cursor: int, head: int) -> Page:
-        newer = self._recent[bisect_right(self._recent, cursor, key=attrgetter("id")) :]
-        return chunk_of([frame for frame in newer if frame.channel == channel], max(cursor, head))
+        asked, page = self._last_made
+        # The readers of a channel wake together, and most of them have the same cursor.
+        if asked != (channel, cursor, head, self._generation):
+            newer = self._recent[bisect_right(self._recent, cursor, key=attrgetter("id")) :]
+            page = chunk_of((frame for frame in newer if frame.channel == channel), max(cursor, head))
+            self._last_made = (channel, cursor, head, self._generation), page
+        return page
 
     async def _from_database(self, channel: str, cursor: int) -> Page:
         while True:
