@@ -17,6 +17,8 @@ _SECONDS_BETWEEN_NOTES = 5
 
 
 class Watcher(Observer):
+    shares_stdout = True
+
     def __init__(self) -> None:
         super().__init__()
         self._streamed = ""

@@ -19,6 +19,9 @@ class Activity:
 class Observer:
     """The default ignores progress. Front ends override `update`."""
 
+    shares_stdout = False
+    """Whether other programs may write there, which would spoil JSON."""
+
     def __init__(self) -> None:
         self.gone = threading.Event()
         """Set when nobody waits for the result any more."""

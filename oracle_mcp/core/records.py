@@ -2,7 +2,7 @@
 
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 
 class Record(BaseModel):
@@ -13,6 +13,17 @@ class Record(BaseModel):
 def omitted_when_empty(description: str | None = None) -> Any:
     """A field that is left out of the JSON while it is None."""
     return Field(default=None, description=description, exclude_if=lambda value: value is None)
+
+
+class Named(Record):
+    """A record that is known by its name."""
+
+    name: str
+
+    @computed_field(description="Its name.")  # type: ignore[prop-decorator]
+    @property
+    def id(self) -> str:
+        return self.name
 
 
 class Problem(Record):

@@ -24,7 +24,7 @@ _BROWSER_ONLY = "chatgpt-browser only."
 
 class _Question(Input):
     question: Annotated[Text, Cli(positional=True, piped=True), Formerly("prompt")] = Field(
-        description="The whole question: the model sees nothing else but what is given here."
+        description="The whole question: the model sees only what is given here."
     )
     model: Annotated[Text | None, Cli(short="-m", metavar="NAME")] = Field(
         None,
@@ -35,7 +35,7 @@ class _Question(Input):
     )
     profile: Text | None = Field(None, description="A registered skill and model.")
     backend: Annotated[Text | None, Cli(deprecated="--provider"), Formerly("provider")] = Field(
-        None, description="Use this backend. --provider is its deprecated name."
+        None, description="Use this backend (formerly --provider)."
     )
 
 

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Field
 from oracle_mcp.core import clock
 from oracle_mcp.core.caller import require_own_terminal
 from oracle_mcp.core.errors import OracleError
-from oracle_mcp.core.paging import offset_of, page_from
+from oracle_mcp.core.paging import offset_of, page_from, page_of
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.records import Page, Record, omitted_when_empty
 from oracle_mcp.features.companion import delivering, judging, state
@@ -25,7 +25,7 @@ from oracle_mcp.features.knowledge.identity.profile import load_profile
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
 from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
-from oracle_mcp.tools.shared.fields import Cursor, Limit
+from oracle_mcp.tools.shared.fields import Cursor, Limit, WholeListing
 from oracle_mcp.tools.shared.pages import fit_page, fitting_count
 
 
@@ -273,9 +273,9 @@ def forget(ctx: Context, args: Forget) -> Forgotten:
     return Forgotten(forgotten=known, history_erased=args.history)
 
 
-def _show_channels(page: Page[ChannelState]) -> str:
+def _show_channels(page: Page[ChannelState]) -> Rendered:
     rows = [(item.id, "on" if item.enabled else "off", item.detail or "available") for item in page.items]
-    return table(rows, ("CHANNEL", "SWITCH", "HERE"))
+    return paged(page, table(rows, ("CHANNEL", "SWITCH", "HERE")), empty="No more channels.")
 
 
 @tool(
@@ -286,11 +286,11 @@ def _show_channels(page: Page[ChannelState]) -> str:
     examples=["oracle companion channels"],
     render=_show_channels,
 )
-def channels(ctx: Context, args: Nothing) -> Page[ChannelState]:
+def channels(ctx: Context, args: WholeListing) -> Page[ChannelState]:
     """List the notification channels: which are enabled, and which work on this machine."""
     with ctx.db.read() as tx:
         found = delivering.channels(tx)
-    return Page(items=found, total=len(found))
+    return page_of(found, args.limit, args.cursor)
 
 
 class OneChannel(Input):

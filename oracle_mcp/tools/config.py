@@ -6,13 +6,15 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from oracle_mcp.core.caller import require_own_terminal
-from oracle_mcp.core.records import Record
+from oracle_mcp.core.paging import page_of
+from oracle_mcp.core.records import Page, Record
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.core.settings import editing, keys, trust
 from oracle_mcp.core.settings.layers import Layers, Origin, Scope, Source, config_path, load_layers
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
-from oracle_mcp.toolkit.display import Rendered, table
+from oracle_mcp.toolkit.display import Rendered, paged, table
+from oracle_mcp.tools.shared.fields import WholeListing
 
 
 class Setting(Record):
@@ -23,9 +25,7 @@ class Setting(Record):
     description: str
 
 
-class SettingList(Record):
-    items: list[Setting]
-    total: int
+class SettingList(Page[Setting]):
     unused: list[str] = Field(description="Keys in the files that Oracle does not read.")
     warnings: list[str]
 
@@ -81,10 +81,11 @@ def _show_list(result: SettingList) -> Rendered:
         *(f"Not used: {key}" for key in result.unused),
         *(f"Warning: {text}" for text in result.warnings),
     ]
-    return Rendered(table(rows, ("SETTING", "VALUE", "FROM")), notes="\n".join(notes))
+    shown = paged(result, table(rows, ("SETTING", "VALUE", "FROM")), empty="No more settings.")
+    return Rendered(shown.body, notes="\n".join(filter(None, [*notes, shown.notes])))
 
 
-class Show(Input):
+class Show(WholeListing):
     key: Annotated[str | None, Cli(positional=True)] = Field(None, description="One setting; by default all.")
 
 
@@ -103,7 +104,8 @@ def show(ctx: Context, args: Show) -> SettingList:
     """
     every = {**dict(keys.declared()), **ctx.layers.values}
     items = [_setting(ctx.layers, key) for key in ([keys.parse_key(args.key)] if args.key else every)]
-    return SettingList(items=items, total=len(items), unused=ctx.layers.unused, warnings=ctx.layers.warnings)
+    page = page_of(items, args.limit, args.cursor)
+    return SettingList(**dict(page), unused=ctx.layers.unused, warnings=ctx.layers.warnings)
 
 
 class Unset(Input):

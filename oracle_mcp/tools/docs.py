@@ -165,7 +165,7 @@ def search(ctx: Context, args: Search) -> DocHits:
 
 
 class Remove(Input):
-    name: Annotated[Text, Cli(positional=True)] = Field(
+    name: Annotated[Text, Cli(positional=True), Formerly("id")] = Field(
         max_length=1000, description="As `docs list` shows it."
     )
 

@@ -111,7 +111,7 @@ def _show_remembered(result: Remembered) -> Rendered:
     render=_show_remembered,
 )
 def remember(ctx: Context, args: Remember) -> Remembered:
-    """Save a fact or decision for later sessions. Anchor it to code to learn when it goes stale."""
+    """Save what took effort to learn, for later sessions. Anchor it to code to hear when it goes stale."""
     before_saving(ctx.settings)
     store = open_store(ctx, args.scope)
     store.check_scope(args.anchors, shared=False)
@@ -153,7 +153,7 @@ def _show_updated(result: Saved) -> Rendered:
     render=_show_updated,
 )
 def update(ctx: Context, args: Update) -> Saved:
-    """Correct a memory in place. To keep the old text as history, remember with `supersedes` instead."""
+    """Correct a memory that has a mistake. When a fact has changed, remember with `supersedes` instead."""
     changes = {
         name: value for name, value in args if value is not None and name not in ("id", "clear", "scope")
     }
@@ -201,7 +201,7 @@ def _show_forgotten(result: Forgotten) -> Rendered:
     render=_show_forgotten,
 )
 def forget(ctx: Context, args: Forget) -> Forgotten:
-    """Delete a memory for good, from the search index too."""
+    """Delete a memory for good, when it is wrong or the user asks."""
     from oracle_mcp.features.knowledge.wiki.building import after_forgetting
 
     store = holder_of(ctx, args.id)

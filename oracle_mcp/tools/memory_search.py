@@ -90,7 +90,7 @@ def _latest(ctx: Context, args: Filters, limit: int, state: State | None) -> War
     render=_show_page,
 )
 def search(ctx: Context, args: Search) -> Found:
-    """Find what is remembered, by words and by meaning, best first. `drifted` means its code has changed."""
+    """Before unfamiliar work, search memory by words and meaning. `drifted` means its code has changed."""
     if not args.query.strip():
         return Found(**dict(_latest(ctx, args, args.limit, "live")), semantic=False)
     store, offset = open_store(ctx, args.scope), offset_of(args.cursor)

@@ -3,18 +3,18 @@
 from pydantic import Field
 
 from oracle_mcp.adapters.models.routes import BackendStatus
-from oracle_mcp.core.records import Record
+from oracle_mcp.core.paging import page_of
+from oracle_mcp.core.records import Page
 from oracle_mcp.features.consult.default_model import backends, default_model
 from oracle_mcp.toolkit.context import Context
-from oracle_mcp.toolkit.declare import Access, Effect, Input, tool
-from oracle_mcp.toolkit.display import table
+from oracle_mcp.toolkit.declare import Access, Effect, tool
+from oracle_mcp.toolkit.display import Rendered, paged, table
+from oracle_mcp.tools.shared.fields import WholeListing
 
 
-class Models(Record):
+class Models(Page[BackendStatus]):
     default: str | None = Field(description="The model that `ask` uses when none is named.")
     reason: str = Field(description="Why that one, or why there is none.")
-    items: list[BackendStatus]
-    total: int
 
 
 def _ready(item: BackendStatus) -> tuple[str, ...]:
@@ -24,7 +24,7 @@ def _ready(item: BackendStatus) -> tuple[str, ...]:
     return (item.model or item.name, window, price, item.detail)
 
 
-def _show(result: Models) -> str:
+def _show(result: Models) -> Rendered:
     ready = table(
         map(_ready, (item for item in result.items if item.available)),
         ("READY", "WINDOW", "A MILLION TOKENS", ""),
@@ -32,7 +32,7 @@ def _show(result: Models) -> str:
     others = table(
         ((item.name, item.remedy) for item in result.items if not item.available), ("NOT READY", "REMEDY")
     )
-    return f"{ready}\n\n{others}\n\n{result.reason}"
+    return paged(result, f"{ready}\n\n{others}\n\n{result.reason}", empty="No more backends.")
 
 
 @tool(
@@ -43,11 +43,11 @@ def _show(result: Models) -> str:
     examples=["oracle models"],
     render=_show,
 )
-def models(ctx: Context, args: Input) -> Models:
+def models(ctx: Context, args: WholeListing) -> Models:
     """List the backends, which of them are ready, and the default model.
 
     Any model of a ready provider can be named, as PROVIDER/NAME. Nothing is sent to a model.
     """
     name, reason = default_model(ctx.settings, ctx.caller.client)
-    items = backends(ctx.settings)
-    return Models(default=name, reason=reason, items=items, total=len(items))
+    page = page_of(backends(ctx.settings), args.limit, args.cursor)
+    return Models(**dict(page), default=name, reason=reason)

@@ -48,7 +48,7 @@ class Send(Input):
     render=show_sent,
 )
 def send(ctx: Context, args: Send) -> Message:
-    """Message another agent in this project."""
+    """Message another agent in this project, to ask or tell it something."""
     sender = member_of(ctx, args.sender)
     with ctx.db.write() as tx:
         return posting.send(
@@ -98,7 +98,7 @@ def _show_inbox(page: Inbox) -> Rendered:
     render=_show_inbox,
 )
 def read_inbox(ctx: Context, args: ReadInbox) -> Inbox:
-    """Your unread mail, oldest first. It stays until you ack it."""
+    """Read your unread mail between jobs, or wait for a reply. It stays until you ack it."""
     member, after = member_of(ctx, args.agent), position_of(args.cursor)
     seconds = seconds_to_wait(ctx, args)
     if seconds:
@@ -141,7 +141,7 @@ def _show_acknowledged(done: Acknowledged) -> str:
     render=_show_acknowledged,
 )
 def ack(ctx: Context, args: Ack) -> Acknowledged:
-    """Mark your mail as read."""
+    """Mark mail as read, once you have dealt with it."""
     if args.all == bool(args.ids):
         raise BadInput("Say which messages to acknowledge.", "Give either their ids or `all`.")
     member = member_of(ctx, args.agent)
@@ -200,7 +200,6 @@ def watch(ctx: Context, args: Watch) -> Batch[Message]:
     if args.exec:
         from oracle_mcp.features.coordination.messages.relaying import run_for
 
-        ctx.warnings += filter(
-            None, [run_for(args.exec, message) for message in found.messages[: len(items)]]
-        )
+        for message in found.messages[: len(items)]:
+            ctx.warnings += filter(None, [run_for(args.exec, message, to_stdout=ctx.observer.shares_stdout)])
     return Batch(items=items, cursor=str(items[-1].seq if items else after), last=args.once)

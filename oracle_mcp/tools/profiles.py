@@ -75,7 +75,7 @@ def register(ctx: Context, args: Register) -> Profile:
 
 
 class Remove(Input):
-    name: Annotated[Text, Cli(positional=True)] = Field(description="The profile.")
+    name: Annotated[Text, Cli(positional=True), Formerly("id")] = Field(description="The profile.")
 
 
 class Removed(Record):

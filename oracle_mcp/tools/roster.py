@@ -15,9 +15,9 @@ from oracle_mcp.features.consult.records import Mode
 from oracle_mcp.features.consult.roster import preset_named, split_models
 from oracle_mcp.features.consult.seats import refuse_if_misspelt, seat_for
 from oracle_mcp.toolkit.context import Context
-from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
+from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
 from oracle_mcp.toolkit.display import Rendered, paged, table
-from oracle_mcp.tools.shared.fields import Listing, Text
+from oracle_mcp.tools.shared.fields import Listing, Text, WholeListing
 
 _ROSTER: Key = ("roster",)
 
@@ -30,9 +30,7 @@ class Member(Record):
     problem: str | None = omitted_when_empty("Why it cannot be consulted, and the remedy.")
 
 
-class Roster(Record):
-    items: list[Member]
-    total: int
+class Roster(Page[Member]):
     origin: str | None = Field(
         description="The file that gives it. Null when there is none, and one model answers."
     )
@@ -83,8 +81,9 @@ def _show_roster(roster: Roster) -> Rendered:
         if roster.origin
         else "No roster is set. Set one: oracle roster set MODEL MODEL"
     )
-    notes = [source, *(f"Warning: {text}" for text in roster.warnings)]
-    return Rendered(table(rows, ("LANE", "ROLE", "MODEL", "STATE")), notes="\n".join(notes))
+    body = table(rows, ("LANE", "ROLE", "MODEL", "STATE"))
+    shown = paged(roster, body, empty="No more lanes.", warnings=roster.warnings)
+    return Rendered(shown.body, notes="\n".join(filter(None, [source, shown.notes])))
 
 
 @tool(
@@ -95,9 +94,10 @@ def _show_roster(roster: Roster) -> Rendered:
     examples=["oracle roster"],
     render=_show_roster,
 )
-def show_roster(ctx: Context, args: Input) -> Roster:
+def show_roster(ctx: Context, args: WholeListing) -> Roster:
     """Show the models that `send` consults when none is named."""
-    return _roster(ctx)
+    roster = _roster(ctx)
+    return roster.model_copy(update=dict(page_of(roster.items, args.limit, args.cursor)))
 
 
 class SetRoster(Scoped):
@@ -186,7 +186,7 @@ def list_presets(ctx: Context, args: Listing) -> Page[NamedPreset]:
 
 
 class RemovePreset(Scoped):
-    name: Annotated[Text, Cli(positional=True)] = Field(description="The preset's name.")
+    name: Annotated[Text, Cli(positional=True), Formerly("id")] = Field(description="The preset's name.")
 
 
 class SavePreset(RemovePreset):

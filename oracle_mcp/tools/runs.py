@@ -65,7 +65,7 @@ def _show_cancelled(result: Answer | Group | AgentRun) -> str:
     render=_show_cancelled,
 )
 def cancel(ctx: Context, args: Run) -> Answer | Group | AgentRun:
-    """Stop a consultation, lane or agent run. What has arrived is kept."""
+    """Stop a consultation, lane or agent run that you no longer need. What has arrived is kept."""
     if agent_runs.is_run(args.id, args.lane):
         return agent_runs.cancel(ctx, args.id.strip(), args.max_chars)
     consultation_id, lane = outcome.find(ctx, args.id, args.lane)

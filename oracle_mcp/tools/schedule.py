@@ -223,7 +223,7 @@ def _show_page(page: Page[Summary]) -> Rendered:
     ]
     body = table(rows, ("ID", "NAME", "STATUS", "CRON", "NEXT RUN", "LAST RUN", "COMMAND"))
     advice = [f"{preview(item.name, 30)}: {text}" for item in page.items for text in _advice(item)]
-    return paged(page, body, empty="There is no such schedule.", warnings=advice)
+    return paged(page, body, empty="No schedules.", warnings=advice)
 
 
 @tool(

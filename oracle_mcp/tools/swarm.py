@@ -70,9 +70,17 @@ def create(ctx: Context, args: Create) -> Swarm:
 
 
 class Propose(Input):
-    id: Annotated[Text, _POSITIONAL, Formerly("workflowId", "workflow_id")] = Field(description="The swarm.")
+    id: Annotated[Text, _POSITIONAL, Formerly("workflowId", "workflow_id", "taskId")] = Field(
+        description="The swarm, or its task."
+    )
     agent: Annotated[AgentName, _POSITIONAL, Formerly("proposerAgentId")] = Field(description="Your name.")
     action: Annotated[Text, _POSITIONAL, Formerly("proposedAction")] = Field(description="What you propose.")
+    quorum: Annotated[int | None, Formerly("requiredQuorum")] = Field(
+        None, description="The votes that decide it, if more than two."
+    )
+    threshold: Annotated[float, Formerly("approvalThresholdRatio")] = Field(
+        voting.THRESHOLD, ge=voting.THRESHOLD, le=1, description="The share of them that must approve."
+    )
     request_key: RequestKey = None
 
 
@@ -97,7 +105,7 @@ def propose(ctx: Context, args: Propose) -> Proposal:
             member,
             args.request_key,
             request_of("propose", args),
-            lambda tx: voting.propose(tx, member, args.id, args.action),
+            lambda tx: voting.propose(tx, member, args.id, args.action, args.quorum, args.threshold),
         )
         return reading.proposal_of(voting.find(tx, member.space, id))
 
@@ -122,7 +130,7 @@ class Cast(Input):
     render=_show_proposal,
 )
 def vote(ctx: Context, args: Cast) -> Proposal:
-    """Vote on a proposal in your swarm. Two votes decide it; the proposer's and abstentions do not count."""
+    """Vote on a proposal in your swarm. The proposer's vote and abstentions do not count."""
     member = member_of(ctx, args.agent)
     with ctx.db.write() as tx:
         proposal = reading.proposal_of(voting.vote(tx, member, args.id, args.decision, args.justification))

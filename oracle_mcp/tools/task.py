@@ -55,7 +55,7 @@ class Create(Input):
     render=show_change,
 )
 def create(ctx: Context, args: Create) -> Task:
-    """Assign an agent a task that you will review."""
+    """Hand work to another agent, when you want to review the result."""
     member = member_of(ctx, args.created_by)
     # What is typed in a coding client's shell is most likely its model's, and would later run unasked.
     by_person = ctx.caller.role == "operator" and not ctx.caller.client
@@ -94,7 +94,7 @@ def _show_list(page: Page[TaskSummary]) -> Rendered:
     render=_show_list,
 )
 def list_tasks(ctx: Context, args: Filter) -> Page[TaskSummary]:
-    """List tasks, newest first."""
+    """List tasks, newest first, to find work to do or to review."""
     space = space_of(ctx)
     wanted = reading.matching(space, **args.model_dump(exclude={"limit", "cursor"}))
     with ctx.db.read() as tx:
@@ -118,7 +118,7 @@ class Get(Input):
     render=show_task,
 )
 def get(ctx: Context, args: Get) -> Task:
-    """Read a task's checklist, evidence and notes."""
+    """Read a task's checklist, evidence and notes before you work on it or review it."""
     space, limit = space_of(ctx), char_limit(args.max_chars, ctx.caller)
     before = offset_of(args.cursor) if args.cursor else None
     with ctx.db.read() as tx:
@@ -149,7 +149,7 @@ class Update(Input):
     render=show_change,
 )
 def update(ctx: Context, args: Update) -> Task:
-    """Start, annotate, reassign or cancel a task."""
+    """Set a task in_progress when you start; or annotate, reassign or cancel it."""
     member = member_of(ctx, args.agent)
     changes = args.model_dump(include={"status", "note", "assignee"})
     depends_on = [] if args.depends_on == ["none"] else args.depends_on
@@ -193,7 +193,7 @@ def _show_check(task: Checked) -> Rendered:
     exit_code=lambda task: 1 if task.error else 0,
 )
 def check(ctx: Context, args: Check) -> Checked:
-    """Check off your item, running its command if it has one."""
+    """Check off an item once you have done it. Its command, if any, must pass."""
     if args.agent is None and ctx.caller.role != "operator":
         raise BadInput("agent is required.", "Give your name. Only a person may act for the assignee.")
     space, limit = space_of(ctx), char_limit(None, ctx.caller)
@@ -245,7 +245,7 @@ class Submit(Input):
     render=show_change,
 )
 def submit(ctx: Context, args: Submit) -> Task:
-    """Send your fully checked task for review."""
+    """Send your task for review, once every item is checked."""
     member, project = member_of(ctx, args.agent), workspace_of(ctx)
     tree = checks.tree_for_submission(ctx.db, member.space, args.id, project) if project else None
     return change(
@@ -278,7 +278,7 @@ class Close(Input):
     render=show_change,
 )
 def close(ctx: Context, args: Close) -> Task:
-    """Approve or reject a submitted task that you created."""
+    """Approve or reject a task that you created, once it is submitted."""
     if args.approved and args.reject:
         raise BadInput("A task cannot be both approved and rejected.", "Give only reject.")
     member, reject = member_of(ctx, args.agent), args.reject or args.approved is False

@@ -167,9 +167,13 @@ async def test_a_repeated_request_key_never_starts_a_second_group(model, either_
 def test_review_adds_the_diff_and_every_mode_the_projects_instructions(box, model):
     box.write("AGENTS.md", "Never use globals.\n")
     box.write("a.py", "x = 1\n")
-    assert "not in a Git" in oracle_json("send", "Fine?", "--mode", "review", "--dry-run")["warnings"][0]
+    review = ("send", "--mode", "review", "--dry-run")
+    assert "not in a Git" in oracle_json(*review, "Fine?", "-f", "a.py")["warnings"][0]
     box.commit()
-    assert "no diff" in oracle_json("send", "Fine?", "--mode", "review", "--dry-run")["warnings"][0]
+    assert "no diff" in oracle_json(*review, "Fine?\n+x = 2")["warnings"][0]
+    assert "x = 3" in oracle_json(*review, "Fine?", "--context", "x = 3")["prompt"]
+    refused = oracle("send", "Fine?", "--mode", "review", "--json")
+    assert (refused.code, refused.error["code"], model.requests) == (2, "ORACLE_NO_FILES", [])
     box.write("a.py", "x = 2\n")
     runs = {
         mode: oracle_json("send", "Fine?", "--mode", mode, "--dry-run") for mode in ("chat", "plan", "review")

@@ -264,7 +264,7 @@ async def test_over_mcp_watch_gives_one_batch_and_runs_no_command(box):
 @pytest.mark.skipif(sys.platform == "win32", reason="The command is written for a POSIX shell.")
 def test_watch_runs_a_command_for_each_message_with_the_text_only_in_its_environment(box):
     tricky = "$(echo > ran); `echo > ran` \"'"
-    command = 'printf "%s:%s\\n" "$ORACLE_MSG_FROM" "$ORACLE_MSG_BODY" >> seen; exit 4'
+    command = 'printf "%s:%s\\n" "$ORACLE_MSG_FROM" "$ORACLE_MSG_BODY" >> seen; echo not JSON; exit 4'
     send("builder", tricky)
     watch = [*ORACLE, "msg", "watch", "-a", "builder", "--exec", command, "--timeout", "0.05", "--json"]
     with subprocess.Popen(watch, stdout=subprocess.PIPE, text=True) as watcher:

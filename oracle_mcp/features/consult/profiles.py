@@ -8,14 +8,13 @@ from pydantic import Field
 from oracle_mcp.core.errors import BadInput, OracleError
 from oracle_mcp.core.files import private_dir, write_atomically
 from oracle_mcp.core.project import Project, home_dir
-from oracle_mcp.core.records import Record
+from oracle_mcp.core.records import Named
 from oracle_mcp.features.consult import shelf, skills, souls
 
 _FOLDER = "oracles"
 
 
-class Profile(Record):
-    name: str
+class Profile(Named):
     skill: str | None = None
     soul: str | None = None
     model: str | None = None

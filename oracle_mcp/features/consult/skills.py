@@ -6,7 +6,7 @@ from pydantic import Field
 
 from oracle_mcp.core.errors import Denied, OracleError
 from oracle_mcp.core.project import Project, home_dir
-from oracle_mcp.core.records import Record
+from oracle_mcp.core.records import Named
 from oracle_mcp.core.settings.trust import is_harmless_model
 from oracle_mcp.features.consult import shelf
 
@@ -47,8 +47,7 @@ _BUILT_IN = {
 }
 
 
-class Skill(Record, extra="forbid"):
-    name: str
+class Skill(Named, extra="forbid"):
     description: str = ""
     system_prompt: str = Field(validation_alias="systemPrompt", min_length=1)
     file_patterns: list[str] = Field(

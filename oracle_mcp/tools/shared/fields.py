@@ -21,20 +21,26 @@ def _not_blank(text: str) -> str:
 
 Text = Annotated[str, AfterValidator(_not_blank)]
 Cursor = Annotated[str | None, Field(description="A page's `next_cursor`.")]
-Limit = Annotated[int, Field(ge=1, le=1000, description="Most items to return.")]
+Limit = Annotated[int, Field(ge=1, le=1000, description="Most items.")]
 WaitSeconds = Annotated[
     float | None,
     Field(ge=0, description="Return `running` after this long."),
 ]
 MaxChars = Annotated[
     int | None,
-    Field(ge=0, description="Longest text to return; 0 is all."),
+    Field(ge=0, description="Most text; 0 is all."),
 ]
 
 
 class Listing(Input):
     limit: Limit = 50
     cursor: Cursor = None
+
+
+class WholeListing(Listing):
+    """For a list that is short enough to be shown whole."""
+
+    limit: Limit = 1000
 
 
 class WarnedPage(Page[Item], Generic[Item]):

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from oracle_mcp.core.agent_sessions import SHELL
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.features.consult import attachments
-from oracle_mcp.features.consult.brief import guidance_for
+from oracle_mcp.features.consult.brief import Brief, guidance_for
+from oracle_mcp.features.consult.gathering import INSTRUCTIONS
 from oracle_mcp.features.consult.records import FIRST_TO_ANSWER, PASTE, Mode, Style
 from oracle_mcp.features.consult.results import Group
 from oracle_mcp.features.consult.roster import line_up
@@ -31,7 +32,7 @@ class Attachment(Input):
 
 class _Message(Input):
     message: Annotated[Text, Cli(positional=True, piped=True), Formerly("question", "prompt")] = Field(
-        description="The whole question: the models see nothing else but what is given here."
+        description="The whole question: the models see only what is given here."
     )
     mode: Mode | None = Field(None, description="By default chat. review adds the uncommitted changes.")
     models: Annotated[
@@ -98,11 +99,25 @@ def _plan(ctx: Context, args: Send, choose: Chooser | None) -> Plan:
         choose=choose,
     )
     attachments.add_to_brief(attached, brief)
+    if mode == "review" and not (lineup.chats or attached):
+        _require_something_to_review(args, brief)
     brief.warnings += lineup.notes
     with ctx.db.read() as session:
         for seat, chat in zip(lineup.seats, lineup.chats, strict=False):
             join_chat(session, seat, chat.id, chat.earlier, brief)
     return Plan("send", mode, brief, lineup.seats, args.options, style, synthesizer, args.export_response)
+
+
+def _require_something_to_review(args: Send, brief: Brief) -> None:
+    # A message of several lines may be the code itself, as when a diff is piped in.
+    if "\n" in args.message.strip() or any(item.reason != INSTRUCTIONS for item in brief.receipt.files):
+        return
+    raise BadInput(
+        "There is nothing to review: no uncommitted change and no file. Nothing was sent.",
+        "Name a `diff` to compare with, such as main or HEAD~1, or some `files`. "
+        "To review the message alone, use the `skill` review instead of the mode.",
+        code="ORACLE_NO_FILES",
+    )
 
 
 def _synthesizer(ctx: Context, args: Send, seats: list[Seat]) -> Seat:

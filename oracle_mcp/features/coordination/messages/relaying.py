@@ -5,8 +5,10 @@ import subprocess
 
 from oracle_mcp.features.coordination.messages.records import Message
 
+_STDERR = 2
 
-def run_for(command: str, message: Message) -> str | None:
+
+def run_for(command: str, message: Message, *, to_stdout: bool) -> str | None:
     """Run `command` to its end, with the message only in its environment. Returns any failure."""
     fields = {
         "ID": message.id,
@@ -20,7 +22,10 @@ def run_for(command: str, message: Message) -> str | None:
     }
     env = {**os.environ, **{f"ORACLE_MSG_{name}": value or "" for name, value in fields.items()}}
     try:
-        code = subprocess.run(command, shell=True, env=env, stdin=subprocess.DEVNULL, check=False).returncode
+        out = None if to_stdout else _STDERR
+        code = subprocess.run(
+            command, shell=True, env=env, stdin=subprocess.DEVNULL, stdout=out, check=False
+        ).returncode
     except (OSError, ValueError) as error:
         return f"The command could not be started for {message.id}: {error}."
     return f"The command exited with {code} for {message.id}." if code else None

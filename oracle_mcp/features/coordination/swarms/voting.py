@@ -6,8 +6,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from oracle_mcp.core.clock import new_id, now
-from oracle_mcp.core.errors import Denied, NotFound, OracleError
-from oracle_mcp.core.phrases import preview
+from oracle_mcp.core.errors import BadInput, Denied, NotFound, OracleError
+from oracle_mcp.core.phrases import counted, preview
 from oracle_mcp.features.coordination import agents
 from oracle_mcp.features.coordination.messages.posting import post
 from oracle_mcp.features.coordination.spaces import Member, visible
@@ -17,18 +17,31 @@ from oracle_mcp.features.coordination.tasks.records import OPEN, Vote, within_li
 from oracle_mcp.features.governance import events
 from oracle_mcp.store.tables.tasks import ProposalRow, WorkflowRow
 
-_QUORUM = 2
-_THRESHOLD = 0.5
+QUORUM = 2
+THRESHOLD = 0.5
 _STATE = "ORACLE_SWARM_STATE"
 
 
-def propose(tx: Session, member: Member, workflow_id: str, action: str) -> str:
+def propose(
+    tx: Session,
+    member: Member,
+    workflow_id: str,
+    action: str,
+    quorum: int | None = None,
+    threshold: float = THRESHOLD,
+) -> str:
     within_limit("proposal", action)
     swarm = workflows.find(tx, member.space, workflow_id)
     _require_voice(tx, swarm, member, "propose")
     voters = _members(swarm) - {member.name}
     if not voters:
         raise OracleError(f"Swarm {swarm.id} has nobody else to vote.", "Create a larger one.", code=_STATE)
+    least = min(QUORUM, len(voters))
+    if quorum is not None and not least <= quorum <= len(voters):
+        raise BadInput(
+            f"Swarm {swarm.id} has {counted(len(voters), 'voter')}, so its quorum cannot be {quorum}.",
+            f"Give at least {least} and at most {len(voters)}, or leave it out.",
+        )
     row = ProposalRow(
         id=new_id("prop"),
         space=swarm.space,
@@ -37,8 +50,8 @@ def propose(tx: Session, member: Member, workflow_id: str, action: str) -> str:
         proposer=member.name,
         action=action,
         status="pending",
-        quorum=min(_QUORUM, len(voters)),
-        threshold=_THRESHOLD,
+        quorum=quorum or least,
+        threshold=threshold,
         votes={},
         created_at=now(),
     )
@@ -88,8 +101,8 @@ def vote(
 def decide(tx: Session, actor: Member, swarm: WorkflowRow, row: ProposalRow) -> bool:
     """Settle a pending proposal if it has its quorum."""
     voters = _members(swarm) - {row.proposer}
-    counted = [cast["decision"] for name, cast in row.votes.items() if name in voters]
-    approvals, rejections = counted.count("approve"), counted.count("reject")
+    decisions = [cast["decision"] for name, cast in row.votes.items() if name in voters]
+    approvals, rejections = decisions.count("approve"), decisions.count("reject")
     if row.status != "pending" or approvals + rejections < max(row.quorum, 1):
         return False
     row.status = "approved" if approvals / (approvals + rejections) >= row.threshold else "rejected"

@@ -64,10 +64,15 @@ def make_task(tx: Session, row: WorkflowRow) -> None:
 
 
 def find(tx: Session, space: str, id: str) -> WorkflowRow:
-    query = select(WorkflowRow).where(WorkflowRow.id == id, WorkflowRow.space.in_(visible(space)))
+    """By its own id, or its task's."""
+    named = (WorkflowRow.id == id) | (WorkflowRow.task_id == id)
+    query = select(WorkflowRow).where(named, WorkflowRow.space.in_(visible(space)))
     if row := tx.scalar(query):
         return row
-    raise NotFound(f"This project has no swarm {preview(id, 80)}.", "`oracle swarm status` shows the ids.")
+    raise NotFound(
+        f"This project has no swarm {preview(id, 80)}.",
+        "`oracle swarm status` shows the ids, and `oracle swarm create` starts one.",
+    )
 
 
 def status_of(tx: Session, row: WorkflowRow) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pydantic import Field
 
 from oracle_mcp.core.project import Project
-from oracle_mcp.core.records import Record
+from oracle_mcp.core.records import Named
 from oracle_mcp.core.secrets import Redactor
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.context.blocks import lines_of, with_plain_line_ends
@@ -55,7 +55,7 @@ class Passage:
         return "\n".join(self.doc.lines[self.section.first - 1 : self.section.last])
 
 
-class DocSummary(Record):
+class DocSummary(Named):
     name: str = Field(description="What `docs remove` takes.")
     path: str
     size: int = Field(description="In bytes.")

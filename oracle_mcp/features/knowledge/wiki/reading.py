@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from oracle_mcp.core.errors import NotFound, did_you_mean
 from oracle_mcp.core.phrases import counted
@@ -23,6 +23,11 @@ class PageSummary(Record):
     status: Status = Field(description="Oracle never changes a page that is `edited` or `handwritten`.")
     entries: int
     stale: int = Field(description="The entries that the page marks as drifted, missing or superseded.")
+
+    @computed_field(description="Its topic.")  # type: ignore[prop-decorator]
+    @property
+    def id(self) -> str:
+        return self.topic
 
 
 def summary(page: Page, status: Status = "current") -> PageSummary:
