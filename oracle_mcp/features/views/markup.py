@@ -4,6 +4,7 @@ A node is a string, or `{tag, children}` with `href`, `citation`, `colour`, `lan
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate
@@ -20,8 +21,8 @@ from oracle_mcp.features.views.marking import Mark, Marker
 Node = str | dict[str, Any]
 
 # A longer answer is shown as plain text: it is parsed again each time that it grows.
-MOST_MARKDOWN_CHARS = 200_000
-_DEEPEST = 24
+MOST_MARKDOWN_CHARS = 100_000
+_DEEPEST = 16
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]", re.IGNORECASE)
 
 
@@ -44,7 +45,7 @@ def coloured(runs: Sequence[Run]) -> list[Node]:
 
 @cache
 def _parser() -> MarkdownIt:
-    return MarkdownIt("js-default")
+    return MarkdownIt("js-default", {"maxNesting": _DEEPEST + 2})
 
 
 class _Tree:
@@ -129,7 +130,8 @@ def _marked(text: str, offset: int, marks: Sequence[Mark]) -> list[Node]:
     """The text, cut at its citations. Of one that spans several texts, the part with a number is marked."""
     nodes: list[Node] = []
     done = 0
-    for mark in marks:
+    first = bisect_right(marks, offset, key=lambda mark: mark.end)
+    for mark in marks[first : bisect_left(marks, offset + len(text), key=lambda mark: mark.start)]:
         start, end = max(mark.start - offset, done), max(mark.end - offset, 0)
         piece = text[start:end].rstrip()
         if re.search(r"\d", piece):
