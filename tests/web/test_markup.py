@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from oracle_mcp.adapters.web.convert import converted
+from oracle_mcp.core.errors import OracleError
 from tests.bench.extraction import PYTHON_DOCS, survivors
 from tests.support.drivers import oracle_json
 from tests.web.support import html
@@ -83,11 +84,40 @@ def test_code_tables_and_links_survive_and_menus_do_not(frame):
             "Chart Go",
         ),
         ("<div>" * 900 + "Deep" + "</div>" * 900, "Deep"),
+        ("<p>10<sup>6</sup> of H<sub>2</sub>O</p>", "10<sup>6</sup> of H<sub>2</sub>O"),
+        ("<p>Vec&lt;T&gt; if a &lt; b, <code>Box&lt;T&gt;</code></p>", r"Vec\<T> if a < b, `Box<T>`"),
+        ("<details><summary>Why?</summary>Because.</details>", "Why?\n\nBecause."),
+        ("<ul><li><input type=checkbox checked disabled>Done</ul>", "- [x] Done"),
+        ("<textarea>a\n b</textarea><textarea></textarea>", "```\na\n b\n```"),
+        ("<table><tr><td><h1>Teams</h1><p>Many.</p><td>Menu</table>", "# Teams\n\nMany.\n\nMenu"),
     ],
-    ids=["list", "divs", "breaks", "numbers", "inline-data", "deep"],
+    ids=[
+        *("list", "divs", "breaks", "numbers", "inline-data", "deep"),
+        *("powers", "angles", "details", "tasks", "textarea", "layout"),
+    ],
 )
 def test_awkward_markup(block, expected):
     assert markdown(f"<main>{block}</main>") == expected
+
+
+def test_each_value_of_a_table_stays_in_its_column():
+    table = """<table><caption>Plans</caption><tr><th>Plan<th>Term<tbody>
+        <tr><td rowspan=2>Pro<td>month<td><svg><title>Included</title></svg><tbody>
+        <tr><td>year<td><i aria-label="No"></i></table>"""
+    rows = ["| Plan | Term | |", "| --- | --- | --- |", "| Pro | month | Included |", "| | year | No |"]
+    assert [" ".join(line.split()) for line in markdown(f"<main>{table}</main>").splitlines()] == [
+        "Plans",
+        "",
+        *rows,
+    ]
+
+
+def test_a_page_that_only_points_elsewhere_says_where():
+    moved = b"<meta http-equiv=Refresh content='0; URL=../new/'><p>Redirecting...</p>"
+    assert "http://a.test/new/" in converted(moved, "text/html", "http://a.test/d/")["warnings"][0]
+    with pytest.raises(OracleError) as failure:
+        markdown("<frameset><frame src='body.html'></frameset>")
+    assert failure.value.suggestion == "Fetch http://a.test/d/body.html"
 
 
 def test_what_is_nested_too_deeply_to_parse_is_not_lost_in_silence():

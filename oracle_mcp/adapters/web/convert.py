@@ -15,6 +15,7 @@ UNREADABLE = "ORACLE_PAGE_UNREADABLE"
 EMPTY = "ORACLE_EMPTY_RESPONSE"
 SECONDS = 40.0
 _MEMORY_BYTES = 2 << 30
+_POINTER_CHARS = 1000
 _HTML = ("text/html", "application/xhtml+xml")
 _UNSTATED = ("", "application/octet-stream", "binary/octet-stream")
 _USE_A_BROWSER = "If it is drawn by JavaScript, `--provider firecrawl` can read it."
@@ -55,10 +56,15 @@ def converted(body: bytes, content_type: str, url: str, *, whole_page: bool = Fa
             raise OracleError(message, "Only HTML, PDF and text can be read.", code=UNREADABLE)
         content, warnings = found
         if kind in _HTML:
-            from oracle_mcp.adapters.web.markup import to_markdown
+            from oracle_mcp.adapters.web.markup import onward_links, to_markdown
 
-            scripted = "<script" in content.lower()
-            title, content = to_markdown(content, url, whole_page=whole_page)
+            html, scripted = content, "<script" in content.lower()
+            title, content = to_markdown(html, url, whole_page=whole_page)
+            if len(content) < _POINTER_CHARS and (links := onward_links(html, url)):
+                places = " or ".join(link[:500] for link in links[:5])
+                if not content.strip():
+                    raise OracleError("The page only points elsewhere.", f"Fetch {places}", code=EMPTY)
+                warnings.append(f"The page points elsewhere. Its content may be at {places}")
             warnings += [f"The page has very little text. {_USE_A_BROWSER}"] * (
                 scripted and len(content) < 200
             )

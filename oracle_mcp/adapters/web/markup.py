@@ -14,9 +14,11 @@ from urllib.parse import urljoin
 
 import lxml.etree
 import lxml.html
-from markdownify import markdownify
+from markdownify import MarkdownConverter
 
-_NEVER_SHOWN = "//script | //style | //template | //svg | //iframe | //input | //select | //textarea"
+from oracle_mcp.adapters.web import tables
+
+_NEVER_SHOWN = "//script | //style | //template | //svg | //iframe | //input | //select"
 _LINE_NUMBERS = ("linenos", "lineno", "linenodiv", "gutter", "line-numbers-rows", "lnt")
 _AROUND_CONTENT = (
     ".//nav | .//*[@role='navigation' or @role='search'] | .//button[not(ancestor::*[self::h2 or self::h3])]"
@@ -50,6 +52,20 @@ def to_markdown(html: str, url: str, *, whole_page: bool) -> tuple[str, str]:
     return title, code.restored(re.sub(r"\n(?:[ \t]*\n){2,}", "\n\n", text)).strip()
 
 
+def onward_links(html: str, url: str) -> list[str]:
+    """Where a page that is only a frame, or only a pointer, has its content."""
+    if (page := _parsed(html)) is None:
+        return []
+    refreshes = page.xpath(
+        "//meta[translate(@http-equiv, 'REFSH', 'refsh')='refresh'][not(ancestor::noscript)]/@content"
+    )
+    pointed = (re.search(r"(?i)url\s*=\s*['\"]?([^'\"]+)", content) for content in refreshes)
+    links = [*(found[1] for found in pointed if found), *page.xpath("//frame/@src")]
+    return [
+        link for link in (_joined(url, link) for link in links) if link.startswith(("http://", "https://"))
+    ]
+
+
 def _parsed(html: str) -> Any:
     # The parser gives up where tags nest too deeply, as unclosed ones do. Plainer markup gets through.
     for unwanted in ("(?!)", r"(?i)</?(?:div|span|font|b|i|a)\b[^<>]*>", "<[^<>]*>"):
@@ -75,6 +91,7 @@ def _drop(elements: list[Any]) -> None:
 
 def _tidy(page: Any, url: str) -> None:
     base = _joined(url, page.xpath("string(//base/@href)")) or url
+    _spell_out(page)
     _drop(page.xpath(f"{_NEVER_SHOWN} | //title | //meta | //link | //base"))
     # Where a page leaves `<body>` out, the parser takes its first elements for the head's.
     for head in page.xpath("/html/head[*]"):
@@ -95,10 +112,19 @@ def _tidy(page: Any, url: str) -> None:
             element.drop_tag()
     for terms in page.xpath("//dl"):
         _make_list(terms)
-    # A Markdown table cannot hold a block, and such a table is most often only a layout.
-    for table in page.xpath("//table[.//pre or .//table]"):
-        for element in [table, *table.xpath("*[not(self::tr)] | tr | tr/* | */tr | */tr/*")]:
-            element.tag = "div"
+    tables.straighten(page)
+
+
+def _spell_out(page: Any) -> None:
+    """Words for what a page says by other means, such as the tick in a table of plans."""
+    for icon in page.xpath("(//td | //th)//*[self::svg or self::i or self::span][not(ancestor::pre)]"):
+        label = icon.get("aria-label") or (icon.findtext("title") if icon.tag == "svg" else None)
+        if label and (icon.tag == "svg" or not icon.text_content().strip()):
+            icon.tail = f" {label} {icon.tail or ''}"
+    for box in page.xpath("(//li | //td)//input[@type='checkbox'][@disabled]"):
+        box.tail = f"[{'x' if 'checked' in box.attrib else ' '}] {box.tail or ''}"
+    for element in page.xpath("//textarea | //details | //summary | //address | //fieldset | //legend"):
+        element.tag = "pre" if element.tag == "textarea" and element.text_content().strip() else "div"
 
 
 def _make_list(terms: Any) -> None:
@@ -134,13 +160,21 @@ def _marked_main(page: Any) -> Any:
     return None
 
 
+class _Converter(MarkdownConverter):
+    def escape(self, text: str, parent_tags: set[str]) -> str:
+        """A reader of Markdown would take `Vec<String>` for a tag, and hide it."""
+        return re.sub(r"<(?=[A-Za-z/!?])", r"\\<", super().escape(text, parent_tags))  # type: ignore[misc]
+
+
 def _converted(element: Any) -> str:
     for text in element.xpath("(.//td | .//th)//text()[contains(., '|')]"):
         setattr(text.getparent(), "tail" if text.is_tail else "text", text.replace("|", r"\|"))
     html = lxml.html.tostring(element, encoding="unicode", with_tail=False)
     options: dict[str, Any] = {"escape_underscores": False, "table_infer_header": True, "bs4_options": "lxml"}
+    # Run together, 10 and its power 6 would read as 106.
+    options |= {"sup_symbol": "<sup>", "sub_symbol": "<sub>"}
     try:
-        return markdownify(html, heading_style="atx", bullets="-", **options)
+        return _Converter(heading_style="atx", bullets="-", **options).convert(html)
     except RecursionError:
         return "\n".join(filter(None, map(str.strip, element.itertext())))
 
