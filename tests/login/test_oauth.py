@@ -70,6 +70,15 @@ def test_the_device_flow_polls_as_told_and_its_token_is_used(sign_in, provider, 
     assert "oauth-2025-04-20" in headers["anthropic-beta"]
 
 
+def test_a_token_of_any_form_goes_only_as_a_bearer(sign_in, provider):
+    sign_in.replies[TOKEN] = {"access_token": "opaque-token-1", "expires_in": 3600}
+    oracle_json(*BY_DEVICE)
+    oracle_json("ask", "Why?")
+    headers = provider.requests[0].headers
+    assert (headers.get_all("Authorization"), headers["x-api-key"]) == (["Bearer opaque-token-1"], None)
+    assert "oauth-2025-04-20" in headers["anthropic-beta"]
+
+
 def test_without_a_client_id_a_key_is_asked_for(sign_in):
     assert "No key was given" in oracle("login", "--provider", "anthropic").err
     assert "--client-id" in oracle("login", "--provider", "anthropic", "--method", "oauth").err

@@ -7,6 +7,8 @@ import os
 import re
 import time
 import warnings
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -127,7 +129,8 @@ async def _attempt_until_accepted(route: Route, request: Request, listener: List
             arguments = _arguments(route, request)
             if keys.LOGIN in route.extra:
                 arguments |= await asyncio.to_thread(keys.stored_arguments, route, arguments.get("api_base"))
-            await _stream(arguments, attempt, listener)
+            async with _bearer_alone(arguments) as client:
+                await _stream(arguments | client, attempt, listener)
             return attempt
         except _failures() as error:
             problem, asked = _explained(error, route, begun=bool(attempt.pieces)), _retry_after(error)
@@ -142,6 +145,25 @@ async def _attempt_until_accepted(route: Route, request: Request, listener: List
         why = "Over the rate limit" if problem.code == faults.RATE_LIMITED else "The provider is overloaded"
         listener.activity(f"{why}; asking again in {pause:.0f} s.")
         await asyncio.sleep(pause)
+
+
+@asynccontextmanager
+async def _bearer_alone(arguments: dict[str, Any]) -> AsyncIterator[dict[str, Any]]:
+    """litellm also sends a token as `x-api-key`, where it is no valid key, unless it knows its prefix."""
+    if "authorization" not in arguments.get("extra_headers", ()):
+        yield {}
+        return
+    _library()
+    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+    async def drop_key(request: Any) -> None:
+        request.headers.pop("x-api-key", None)
+
+    client = AsyncHTTPHandler(event_hooks={"request": [drop_key]})
+    try:
+        yield {"client": client}
+    finally:
+        await client.close()
 
 
 async def _stream(arguments: dict[str, Any], attempt: _Attempt, listener: Listener) -> None:
