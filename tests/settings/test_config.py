@@ -166,6 +166,14 @@ def test_what_an_untrusted_project_may_not_set(box, settings, key):
     assert shown(key)[1] != "project"
 
 
+def test_the_usual_address_needs_no_trust_unless_it_would_replace_the_users(box):
+    project_config(box, openrouter={"baseURL": "https://openrouter.ai/api/v1"})
+    assert "not trusted" not in oracle("config", "show").err
+    oracle_json("config", "set", "openrouter.baseURL", "http://127.0.0.1:1")
+    assert "not trusted" in oracle("config", "show").err
+    assert shown("openrouter.baseURL") == ("http://127.0.0.1:1", "user")
+
+
 def test_an_untrusted_project_may_tighten_a_cap(box):
     oracle_json("config", "set", "caps.perDayUsd", "5")
     project_config(box, caps={"perDayUsd": 1})

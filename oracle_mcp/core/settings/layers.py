@@ -29,6 +29,8 @@ _FOREIGN = {
 }
 # The original Oracle writes it as true in every project. Browser Mode itself says why it is off.
 _WITHHELD_QUIETLY = ("experimental", "browserMode")
+# It writes this usual address too, which says nothing.
+_BOILERPLATE = ("openrouter.baseURL", "https://openrouter.ai/api/v1")
 _LARGEST_FILE_BYTES = 1_000_000
 
 
@@ -71,6 +73,9 @@ def load_layers(project: Project) -> Layers:
     # In the home folder the two are one file.
     if own.exists() and own.resolve() != user.resolve():
         asked = _file_values(own, layers)
+        for key in asked.keys() - layers.values.keys():
+            if (dotted(key), asked[key]) == _BOILERPLATE:
+                del asked[key]
         for key in [key for key in asked if keys.trust_of(key) is Trust.NEVER]:
             del asked[key]
             layers.warnings.append(f"{dotted(key)} in {own} is unused: only {user} may set it.")
