@@ -25,6 +25,7 @@ def first_sent(question):
         ("Review PR42, pull request #43 and GH-44.", ["acme/shop#42", "acme/shop#43", "acme/shop#44"]),
         (f"See http://{HOST}/a/b.js/pull/3/files#r12 and c/d#4", ["a/b.js#3", "c/d#4"]),
         ("Is #1a2b3c or &#39; an issue 1.2 has?\n```\n#0 main\n#1 run\n```", []),
+        ("Does `#42` set `color: #333`?", ["acme/shop#42"]),
         ("Like https://tracker.invalid/a/b/issues/3?", []),
     ],
 )

@@ -51,12 +51,21 @@ def add_github(project: Project, settings: Settings, question: str, bundle: Bund
         packer = _Packer(
             bundle, f"{github.repo}#{number}", why, settings.github.context_tokens // len(chosen)
         )
-        packer.add(github, number, Workspace(project, settings))
+        try:
+            packer.add(github, number, Workspace(project, settings))
+        except NotFound as error:
+            error.suggestion = (
+                "Check the number and your access. Write another repository's as OWNER/NAME#42, and put a "
+                "number that means something else, such as a colour, in a code block."
+            )
+            raise
 
 
 def named(project: Project, question: str) -> list[tuple[Repo, int]]:
     """In the question's order. Code in it names nothing, nor does a link to a host that gh does not know."""
     prose = re.sub(r"(?s)```.*?```", " ", question)
+    # A span of one word may be a reference that is only set off.
+    prose = re.sub(r"`[^`\n]*`", lambda span: " " if " " in span[0] else span[0], prose)
     mentions = [found for form in _MENTIONS for found in re.finditer(form, prose, re.IGNORECASE)]
     own = (
         repos.find_repo(project, None)
