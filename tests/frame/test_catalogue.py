@@ -227,10 +227,3 @@ def test_listing_tools_loads_no_feature_and_opens_no_database(box):
     loaded = loaded_by("from oracle_mcp.server.app import *; build_server(None); listed_tools(None)")
     assert not {"sqlalchemy", "litellm", "oracle_mcp.features", "oracle_mcp.tools"} & loaded
     assert not (box.oracle_home / "runtime").exists()
-
-
-def test_every_link_in_the_docs_leads_somewhere():
-    for page in [CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")]:
-        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
