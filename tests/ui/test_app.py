@@ -123,3 +123,13 @@ def test_a_refusal_a_dry_run_and_a_total_failure_each_say_what_happened(send, mo
     view = send(ASKED)
     expect(button(view, "Retry")).to_have_count(3)
     expect(lane(view, 2)).to_contain_text("The prompt was refused.")
+
+
+def test_the_view_fills_the_screen_on_request(page, send):
+    view = send(
+        ASKED | {"models": ["paste"]}, displayMode="inline", availableDisplayModes=["inline", "fullscreen"]
+    )
+    button(view, "Expand").click()
+    expect(view.locator("html")).to_have_attribute("data-fills", "true")
+    button(view, "Shrink").click()
+    expect(view.locator("html")).to_have_attribute("data-fills", "false")
