@@ -134,6 +134,15 @@ def is_secret_file(name: str) -> bool:
     )
 
 
+def secret_file_globs() -> list[tuple[str, bool]]:
+    """`is_secret_file` for a program that takes patterns. The last one that matches decides."""
+    starts = (".env.*", ".env-*", ".env_*", ".envrc.*", "client_secret*.json")
+    endings = [*(f"*{ending}" for ending in _SECRET_ENDINGS), *(f"**{path}" for path in _SECRET_PATHS)]
+    named = [*sorted(_SECRET_NAMES), *starts, *endings, *(f"{key}*" for key in _SSH_KEYS)]
+    copies = [(name + copy, True) for name in named for copy in ("", "~", ".bak", ".old", ".orig")]
+    return copies + [(f"*{ending}", False) for ending in _TEMPLATES]
+
+
 def _environment_secrets() -> list[tuple[str, str]]:
     secrets = []
     for name in os.environ:

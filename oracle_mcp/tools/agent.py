@@ -40,7 +40,6 @@ class Work(Input):
     max_steps: int | None = Field(
         None,
         ge=1,
-        le=MOST_STEPS,
         description=f"Most model turns: {USUAL_STEPS} by default, up to {MOST_STEPS}.",
     )
     provider: Annotated[Text | None, Cli(aliases=("--backend",), metavar="NAME"), Formerly("backend")] = (
@@ -82,6 +81,9 @@ def agent(ctx: Context, args: Work) -> Run:
     `waiting_approval`, wait on the id. Only `completed` means that it finished.
     """
     given = args.model_dump(exclude={"task", "resume", "wait_seconds", "max_chars"})
+    if (args.max_steps or 0) > MOST_STEPS:
+        given["max_steps"] = MOST_STEPS
+        ctx.warnings.append(f"A run stops at {MOST_STEPS} steps, not {args.max_steps}. Resume it for more.")
     order = starting.Order(task=(args.task or "").strip(), **given)
     place = (ctx.db, ctx.project, ctx.settings)
     person = ctx.observer if starting.is_person(ctx.caller) else Observer()

@@ -115,6 +115,23 @@ def test_a_policy_tightened_since_the_start_holds_on_resuming(box, model):
     assert agent("Write", "--resume", run["id"], code=3)["status"] == "waiting_approval"
 
 
+def test_an_approved_command_that_fails_is_not_passed_over(model):
+    model.script(bash("rm missing"), bash("echo fine"), "Deployed.")
+    run = agent("Deploy", code=3)
+    assert "without a sandbox" in oracle("approval", "show", run["approval_id"]).out
+    oracle_json("approval", "approve", run["approval_id"])
+    assert "An approved action failed: bash rm missing" in agent("--resume", run["id"])["warnings"]
+
+
+def test_a_declined_plan_is_no_success_and_can_still_be_taken_up(model, monkeypatch):
+    model.script("1. An idea", write("a.txt"), "Done.")
+    with monkeypatch.context() as patch:
+        patch.setattr("oracle_mcp.core.progress.Observer.ask", lambda *_: "n")
+        run = agent("Write", "--plan", code=3)
+    assert (run["status"], run["error"]["code"]) == ("planned", "ORACLE_PLAN_DECLINED")
+    assert agent("--resume", run["id"], "--yes")["changes"] == [{"path": "a.txt", "status": "added"}]
+
+
 def test_once_approved_a_detached_run_goes_on_by_itself(box, model):
     del box.env["ORACLE_WORKER"]
     model.script(bash(RISKY))

@@ -64,7 +64,7 @@ def test_the_terminal_gets_steps_on_stderr_and_the_diff_on_stdout(model):
     "words",
     [
         ["agent"],
-        ["agent", "x", "--max-steps", "51"],
+        ["agent", "x", "--max-steps", "0"],
         ["agent", "x", "--model", "paste"],
         ["agent", "x", "--resume", "cp-0"],
         ["agent", "undo", "cp-0"],
@@ -88,6 +88,31 @@ def test_the_step_limit_is_unfinished_and_resuming_gives_more(model):
     assert len(model.requests) == 23
     agent("Now the tests", "--resume", run["id"])
     assert last_said(model.requests[-1]) == "Now the tests"
+
+
+def test_more_than_fifty_steps_is_fifty(model):
+    model.default = call("list_dir", path=".")
+    run = agent("Look", "--max-steps", "51", code=1)
+    assert (run["status"], len(model.requests)) == ("unfinished", 50)
+    assert "stops at 50" in run["warnings"][0]
+
+
+def test_a_claim_that_the_record_speaks_against_is_doubted(box, model):
+    box.write("a.txt", "a\n")
+    looking = call("list_dir", path=".", description="Look around")
+    model.script(looking, call("edit_file", path="a.txt", old_string="b", new_string="c"), "Fixed.")
+    assert agent("Fix")["warnings"][-1] == "Its last edit failed: edit_file a.txt"
+    assert "a.txt" in last_said(model.requests[1])
+
+
+def test_a_call_that_was_written_as_prose_is_sent_back(box, model):
+    written = json.dumps({"name": "write_file", "arguments": {"path": "a.txt", "content": "a"}})
+    model.script(f"I will write it.\n```json\n{written}\n```", write("b.txt"), "Done.")
+    run = agent("Write")
+    assert (statuses(run), [change["path"] for change in run["changes"]]) == (
+        ["malformed", "done"],
+        ["b.txt"],
+    )
 
 
 def test_a_plan_only_reads_stops_without_a_terminal_and_reaches_the_run(box, model):

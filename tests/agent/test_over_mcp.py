@@ -1,12 +1,15 @@
 """The agent as an MCP tool, and as the client of other servers."""
 
 import json
+import socket
 import sys
 import threading
 from pathlib import Path
 
 import pytest
+import uvicorn
 from filelock import FileLock
+from mcp.server import MCPServer
 
 from tests.agent.scripting import agent, call, last_said, latest, offered, statuses, user_config, write
 from tests.clients.http_server import serving_http
@@ -115,6 +118,24 @@ def test_a_server_at_a_url_is_used_and_a_secret_in_the_setting_is_not_shown(box,
         assert statuses(agent("Look")) == ["done"]
     assert url in last_said(model.requests[1])
     assert key not in json.dumps(oracle_json("config", "show"))
+
+
+def test_a_server_that_speaks_sse_is_used(box, model):
+    wiki = MCPServer("wiki")
+    wiki.add_tool(lambda page: f"All about {page}", name="lookup")
+    server = uvicorn.Server(uvicorn.Config(wiki.sse_app(), log_config=None, timeout_graceful_shutdown=1))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/sse"
+        user_config(box, mcpServers=[{"name": "wiki", "url": url, "readOnlyTools": ["*"]}])
+        model.script(call("mcp__wiki__lookup", page="owls"))
+        serving = threading.Thread(target=server.run, args=([listener],))
+        serving.start()
+        try:
+            assert statuses(agent("Look")) == ["done"]
+        finally:
+            server.should_exit = True
+            serving.join()
+    assert last_said(model.requests[1]) == "All about owls"
 
 
 def test_a_repositorys_server_does_not_start_and_a_broken_one_is_a_warning(box, model):

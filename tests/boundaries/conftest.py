@@ -1,8 +1,21 @@
+import os
+import sys
+from pathlib import Path
+
 import pytest
 
+from oracle_mcp.adapters import sandbox
 from tests.boundaries.support import Agent
 
 
 @pytest.fixture
 def agent(box):
+    return Agent(box)
+
+
+@pytest.fixture
+def confined(box):
+    if not box.add_program("bwrap") or sandbox.find_sandbox(box.repo).name != "bubblewrap":
+        pytest.skip("needs a bubblewrap that works")
+    box.env["PATH"] += os.pathsep + str(Path(sys.executable).parent)
     return Agent(box)

@@ -17,18 +17,10 @@ from oracle_mcp.core.project import find_project
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.agent.workspace import Workspace
 from oracle_mcp.features.governance.risk import Judgement
-from tests.boundaries.support import Agent, posix_only, set_policy, tree
+from tests.boundaries.support import posix_only, set_policy, tree
 from tests.support.drivers import eventually
 
 pytestmark = posix_only
-
-
-@pytest.fixture
-def confined(box):
-    if not box.add_program("bwrap") or sandbox.find_sandbox(box.repo).name != "bubblewrap":
-        pytest.skip("needs a bubblewrap that works")
-    box.env["PATH"] += os.pathsep + str(Path(sys.executable).parent)
-    return Agent(box)
 
 
 def python(agent, code, **arguments):

@@ -63,6 +63,9 @@ def carry_out(run: Checkpoint, call: Entry, tools: Toolbox, gate: Gate) -> None:
         raise
     if not result.ok:
         _halt_if_broken_off(run, call, action.risk)
+    # Whoever approved it would otherwise take it for done, whatever the model goes on to say.
+    let_down = [f"An approved action failed: {call.summary}"] if approval and not result.ok else []
+    run.warn(*(result.warnings or let_down))
     call.consultation_id = result.consultation_id
     _finish(run, call, "done" if result.ok else "failed", result.text)
     if result.gave_up:

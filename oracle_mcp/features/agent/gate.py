@@ -1,5 +1,6 @@
 """Where a run waits for a person. Every gated action is a request in the inbox, wherever it is answered."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -23,7 +24,7 @@ _UNKNOWN = (
 
 
 def is_yes(answer: str) -> bool:
-    return answer.lower() in ("y", "yes")
+    return bool(re.fullmatch(r"(y|yes|ok|okay)(,? please)?[.!]?", answer.lower()))
 
 
 def is_no(answer: str) -> bool:
@@ -71,7 +72,7 @@ class Gate:
                 tx,
                 run.space,
                 title=preview(f"{'Run again: ' * unknown}{call.summary}", 200),
-                description=why,
+                description=f"{why}\n{action.caution}".strip(),
                 requested_by=ACTOR,
                 assigned_to=reviewers[0],
                 reviewers=reviewers,

@@ -6,13 +6,14 @@ It keeps no state of its own. Where a run stands is read from its transcript, so
 from itertools import takewhile
 from typing import NoReturn
 
+from oracle_mcp.core.errors import Denied
 from oracle_mcp.core.phrases import counted
 from oracle_mcp.features.agent import prompts
 from oracle_mcp.features.agent.acting import carry_out
 from oracle_mcp.features.agent.checkpoint import Checkpoint
 from oracle_mcp.features.agent.gate import Gate, is_no, is_yes
 from oracle_mcp.features.agent.model import Model
-from oracle_mcp.features.agent.records import Halt, unfinished
+from oracle_mcp.features.agent.records import DECLINED, Halt, unfinished
 from oracle_mcp.features.agent.toolbox import Toolbox
 
 PLAN_STEPS = 10
@@ -58,8 +59,10 @@ def _settle_plan(run: Checkpoint, gate: Gate) -> None:
     plan = run.last.text
     question = "Carry out this plan? [y/N, or say what to change]"
     answer = "yes" if run.charter.plan_accepted else gate.ask(f"\n{plan}\n", question)
-    if answer is None or is_no(answer):
+    if answer is None:
         raise Halt("planned")
+    if is_no(answer):
+        raise Halt("planned", Denied("The plan was declined.", "Nothing was changed.", code=DECLINED))
     if not is_yes(answer):
         return run.say(prompts.revise_plan(answer), by_user=True)
     if run.charter.plan_accepted:

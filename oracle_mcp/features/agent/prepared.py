@@ -20,6 +20,7 @@ class Result:
     ok: bool = True
     consultation_id: str | None = None
     gave_up: bool = False
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Prepared:
     reason: str = ""
     payload: dict[str, Any] = field(default_factory=dict)
     """What an approver is shown, and what the approval is bound to."""
+    caution: str = ""
 
 
 @dataclass(frozen=True)

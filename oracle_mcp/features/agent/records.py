@@ -11,6 +11,7 @@ from oracle_mcp.core.records import Record, omitted_when_empty
 PREFIX = "cp"
 ACTOR = "agent"
 USUAL_STEPS, MOST_STEPS = 20, 50
+DECLINED = "ORACLE_PLAN_DECLINED"
 
 Status = Literal[
     "running", "waiting_approval", "planned", "completed", "unfinished", "failed", "cancelled", "interrupted"

@@ -110,9 +110,12 @@ def _doubts(entries: Sequence[Entry]) -> list[str]:
         )
     if refused := counts["denied"] + counts["rejected"]:
         doubts.append(f"{counted(refused, 'action')} did not run, being denied or rejected.")
-    commands = [entry for entry in calls if entry.call and entry.call.name == "bash"]
-    if commands and commands[-1].status == "failed":
-        doubts.append(f"Its last command failed: {commands[-1].summary}")
+    for kind, tools in {"command": ("bash",), "edit": ("write_file", "edit_file")}.items():
+        made = [entry for entry in calls if entry.call and entry.call.name in tools]
+        if made and made[-1].status == "failed":
+            doubts.append(f"Its last {kind} failed: {made[-1].summary}")
+    if not entries[-1].text.strip():
+        doubts.append("Its last reply was empty, so it may have stopped short.")
     return doubts
 
 

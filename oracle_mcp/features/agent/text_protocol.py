@@ -59,11 +59,13 @@ def read(text: str, known: Collection[str], *, native: bool) -> tuple[str, list[
         calls.append(call or _made("", text[found.end() : at].removesuffix(_CLOSING).strip()))
     if calls:
         return "".join(prose).strip(), calls
-    for found in () if native else _UNTAGGED.finditer(text):
+    for found in _UNTAGGED.finditer(text):
         call, end = _call_at(text, found.end())
         # One that the reply goes on from is only an example.
         if found[1] in known and not (call and text[end:].strip("` \t\r\n")):
-            return text[: found.start()].strip(), [call or _made("", text[found.end() :])]
+            # A native model's may still be one, so it is sent back: neither run nor taken for the end.
+            made = None if native else call
+            return text[: found.start()].strip(), [made or _made("", text[found.end() :])]
     return text, []
 
 

@@ -97,10 +97,12 @@ class Toolbox:
 
         def perform(key: str, stop: threading.Event) -> Result:
             outcome = self.workspace.perform(action, key, stop)
-            return Result(outcome.text, outcome.ok)
+            return Result(outcome.text, outcome.ok, warnings=outcome.warnings)
 
         payload = action.payload | ({"diff": action.preview} if name in _EDITS else {})
-        return Prepared(action.summary, action.target, perform, action.risk, action.reason, payload)
+        return Prepared(
+            action.summary, action.target, perform, action.risk, action.reason, payload, action.caution
+        )
 
     def _close(self) -> None:
         if self._opened:

@@ -5,7 +5,7 @@ import time
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.phrases import counted, dollars
 from oracle_mcp.core.progress import Observer
-from oracle_mcp.features.agent.records import PREFIX
+from oracle_mcp.features.agent.records import DECLINED, PREFIX
 from oracle_mcp.features.agent.results import Run, bounded
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.display import Rendered
@@ -63,7 +63,7 @@ def cancel(ctx: Context, run_id: str, max_chars: int | None) -> Run:
 
 
 def exit_code(run: Run) -> int:
-    if run.error and run.error.code == "ORACLE_CAP_EXCEEDED":
+    if run.error and run.error.code in ("ORACLE_CAP_EXCEEDED", DECLINED):
         return 3
     return _EXIT_CODES.get(run.status, 1)
 

@@ -13,6 +13,8 @@ from oracle_mcp.features.governance.risk import Risk
 OUTPUT_CHARS = 30_000
 DEFAULT_MILLISECONDS, LONGEST_MILLISECONDS = 60_000, 300_000
 _PATH = AliasChoices("path", "file_path")
+# Models are used to tools that ask them to say why they call.
+_REMARKS = ("description", "explanation", "justification")
 
 
 class ToolSpec(NamedTuple):
@@ -27,6 +29,8 @@ class Outcome:
     text: str
     ok: bool = True
     changed: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """For the user, who should not have to rely on the model to pass them on."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Action:
     risk: Risk = "low"
     reason: str = ""
     payload: dict[str, Any] = field(default_factory=dict)
+    caution: str = ""
+    """What an approver should know besides the reason."""
 
     @property
     def mutates(self) -> bool:
@@ -107,7 +113,7 @@ class Bash(Arguments):
     """Run a shell command. Each starts in the workspace's root, and nothing that it starts outlives it."""
 
     mutates = True
-    command: str = Field(min_length=1)
+    command: str = Field(validation_alias=AliasChoices("command", "cmd"), min_length=1)
     timeout: int = Field(DEFAULT_MILLISECONDS, ge=1, le=LONGEST_MILLISECONDS, description="In milliseconds.")
 
 
@@ -134,7 +140,7 @@ def spec_of(name: str) -> ToolSpec:
 
 def checked(name: str, given: object) -> Arguments:
     if isinstance(given, dict):
-        given = {key: value for key, value in given.items() if value is not None}
+        given = {key: value for key, value in given.items() if value is not None and key not in _REMARKS}
     try:
         return TOOLS[name].model_validate(given)
     except ValidationError as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from oracle_mcp.core.errors import BadInput, Denied
 from oracle_mcp.core.project import Project, home_dir
-from oracle_mcp.core.secrets import is_secret_file
+from oracle_mcp.core.secrets import is_secret_file, secret_file_globs
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.agent.workspace.steering import Steering, expanded, find_steering, resolved
 from oracle_mcp.features.context.ignores import Rules
@@ -32,9 +32,9 @@ class Fence:
     def __init__(self, project: Project, settings: Settings, policy: Policy) -> None:
         self.root = project.root
         self.project = project
-        globs = [_as_glob(entry) for entry in policy.rules.forbidden_globs]
-        self._forbidden = Rules(globs)
-        self._allowed = Rules(map(_as_glob, policy.rules.allowed_globs))
+        self._forbidden_globs = [_as_glob(entry) for entry in policy.rules.forbidden_globs]
+        self._allowed_globs = [_as_glob(entry) for entry in policy.rules.allowed_globs]
+        self._forbidden, self._allowed = Rules(self._forbidden_globs), Rules(self._allowed_globs)
         named = [Path(os.environ[name]) for name in _MOVED_CREDENTIALS.split() if os.environ.get(name)]
         if database := re.match(r"sqlite[^:]*:///([^?]+)", settings.database.url or ""):
             named += [expanded(database[1] + ending) for ending in ("", "-wal", "-shm", "-journal")]
@@ -81,6 +81,12 @@ class Fence:
         if is_secret_file(plain) and not _covers(self._allowed, plain) and not (self.root / path).is_dir():
             return "a file that holds secrets"
         return None
+
+    def globs(self) -> list[tuple[str, bool]]:
+        """Patterns, each with whether it closes a path. The last one that matches decides."""
+        closing = [*self._forbidden_globs, "**/.oracle/policy.json"]
+        opening = [(glob, False) for glob in self._allowed_globs]
+        return [*secret_file_globs(), *opening, *((glob, True) for glob in closing)]
 
     def listed(self, path: str) -> bool:
         return _covers(self._forbidden, _folded(path))

@@ -14,11 +14,14 @@ from oracle_mcp.core.records import Record
 from oracle_mcp.core.secrets import is_secret_file
 from oracle_mcp.features.agent.workspace.scanning import Scan, Scanner, differences, is_cache, state_of
 from oracle_mcp.features.agent.workspace.texts import unified_diff
-from oracle_mcp.features.agent.workspace.undoing import Undoing, Undone, stretches
+from oracle_mcp.features.agent.workspace.undoing import Kept, Undoing, Undone, stretches
+from oracle_mcp.features.agent.workspace.watching import Watch
 from oracle_mcp.features.context.workspace import displayable
 
 PULSE_SECONDS = 0.25
 _EVERY_RUN = ""
+_MEANWHILE = "a change to it while a test or check ran is taken for yours; --force takes that back"
+_AFTER_A_KILL = "a change to it after the run was killed is taken for yours; --force takes that back"
 
 
 class FileChange(Record):
@@ -100,14 +103,13 @@ class Journal:
         return True
 
     @contextmanager
-    def watching(self, key: str, *, mutates: bool, may_write: bool) -> Iterator[list[str]]:
-        """Record what changes while a command runs. The list is filled when the block ends."""
+    def watching(self, key: str, watch: Watch, *, mutates: bool, may_write: bool) -> Iterator[None]:
+        """Record what changes while a command runs. `watch` is filled when the block ends."""
         with self._acting:
             self._settle()
-            yield from self._watch(key, mutates, may_write)
+            yield from self._watch(key, watch, mutates, may_write)
 
-    def _watch(self, key: str, mutates: bool, may_write: bool) -> Iterator[list[str]]:
-        changed: list[str] = []
+    def _watch(self, key: str, watch: Watch, mutates: bool, may_write: bool) -> Iterator[None]:
         with self._store.writing(flushed=may_write):
             self._store.set_note(self._run, f"call {key}", "started" if mutates else None)
             if mutates:
@@ -115,13 +117,13 @@ class Journal:
             if may_write:
                 known = Scan.from_json(self._store.note(_EVERY_RUN, "scan"))
                 before = Scanner(self._root, self._store, known, again=False).scan()
-                self._store.set_note(self._run, "pending", {"scan": before.to_json()})
+                self._store.set_note(self._run, "pending", {"scan": before.to_json(), "aims": watch.aims})
         try:
-            yield changed
+            yield
         finally:
             with self._store.writing():
                 if may_write:
-                    changed += self._record_command(before, certain=True)
+                    self._record_command(before, watch, certain=True)
                 self._store.set_note(self._run, f"call {key}", "done" if mutates else None)
 
     def settle(self) -> None:
@@ -134,7 +136,9 @@ class Journal:
             return
         with self._store.writing():
             if "scan" in pending:
-                self._record_command(Scan.from_json(pending["scan"]), certain=False)
+                self._record_command(
+                    Scan.from_json(pending["scan"]), Watch(pending.get("aims")), certain=False
+                )
                 return
             for folder in pending["folders"]:
                 if made := state_of(self._root / folder):
@@ -149,31 +153,39 @@ class Journal:
                 self._store.set_note(self._run, f"call {pending['key']}", "started")
             self._store.set_note(self._run, "pending", None)
 
-    def _record_command(self, before: Scan, certain: bool) -> list[str]:
+    def _record_command(self, before: Scan, watch: Watch, certain: bool) -> None:
         after = Scanner(self._root, self._store, before, again=True).scan()
         last_alive = None if certain else self._last_alive()
-        changed = []
+        foreign = self._store.note(self._run, "foreign") or []
+        made = set(self._store.note(self._run, "made") or [])
         for change in differences(before, after):
             self._store.add_change(self._run, change)
+            if self._closed(change.path):
+                self._store.set_note(self._run, f"closed {change.path}", True)
+            late = last_alive is not None and _changed_at(self._root, change.path) > last_alive
+            if late or watch.disowns(change, before, made):
+                foreign.append([*change, _AFTER_A_KILL if late else _MEANWHILE])
+                watch.foreign.append(displayable(change.path))
+                continue
+            if change.before is None:
+                made.add(change.path)
             known = self.last_seen(change.path), self.own_version(change.path)
             if certain and change.before and change.after and change.before.content in known:
                 self._store.set_note(self._run, f"own {change.path}", change.after.content)
-            if self._closed(change.path):
-                self._store.set_note(self._run, f"closed {change.path}", True)
-            if last_alive is not None and _changed_at(self._root, change.path) > last_alive:
-                self._store.set_note(self._run, f"doubt {change.path}", True)
             if _is_shown(change):
-                changed.append(displayable(change.path))
+                watch.changed.append(displayable(change.path))
+        self._store.set_note(self._run, "foreign", foreign)
+        self._store.set_note(self._run, "made", sorted(made))
         self._store.set_note(_EVERY_RUN, "scan", after.to_json())
         self._store.set_note(self._run, "pending", None)
-        return changed
 
     def _last_alive(self) -> float:
         return self.pulse.stat().st_mtime + 2 * PULSE_SECONDS if self.pulse.exists() else 0
 
     def changes(self) -> list[FileChange]:
-        found = []
-        for path, parts in self._stretches().items():
+        changed, installed = _without_installed(self._stretches())
+        found = [FileChange(path=f"{displayable(folder)}/", status="added") for folder in installed]
+        for path, parts in changed.items():
             whole = Change(path, parts[0].before, parts[-1].after)
             if _is_shown(whole) and (whole.before or whole.after):
                 old, new = _is_file(whole.before), _is_file(whole.after)
@@ -182,22 +194,38 @@ class Journal:
         return found
 
     def diff(self) -> str:
-        return "".join(
-            self._described(part) for parts in self._stretches().values() for part in parts if _is_shown(part)
-        )
+        changed, installed = _without_installed(self._stretches())
+        patches = [self._described(part) for parts in changed.values() for part in parts if _is_shown(part)]
+        notes = [f"New folder of installed packages, not shown: {displayable(path)}/\n" for path in installed]
+        return "".join(notes + patches)
 
     def undo(self, *, dry_run: bool = False, force: bool = False) -> Undone:
         """Take the run's changes back. `force` also does so where someone else's would be lost."""
-        return Undoing(self._root, self._store, self._run, dry_run, force).undo(self._stretches())
+        changed = self._stretches(foreign_too=force)
+        undone = Undoing(self._root, self._store, self._run, dry_run, force).undo(changed)
+        told = {item.path for item in undone.kept}
+        for change, reason in {} if force else self._foreign().items():
+            name = displayable(change.path)
+            stands = state_of(self._root / change.path) != change.before
+            if stands and name not in told and not is_cache(change.path):
+                told.add(name)
+                undone.kept.append(Kept(path=name, reason=reason))
+        return undone
 
     def discard(self) -> None:
         self._store.discard(self._run)
         for file in (self.pulse, Path(self._acting.lock_file)):
             file.unlink(missing_ok=True)
 
-    def _stretches(self) -> dict[str, list[Change]]:
+    def _stretches(self, foreign_too: bool = False) -> dict[str, list[Change]]:
         self.settle()
-        return stretches(self._store.changes(self._run))
+        foreign = {} if foreign_too else self._foreign()
+        return stretches([change for change in self._store.changes(self._run) if change not in foreign])
+
+    def _foreign(self) -> dict[Change, str]:
+        """The changes that were seen across a command and are not taken for its own, each with why."""
+        noted = self._store.note(self._run, "foreign") or []
+        return {Change(path, as_state(before), as_state(after)): why for path, before, after, why in noted}
 
     def _described(self, change: Change) -> str:
         name = displayable(change.path)
@@ -219,6 +247,21 @@ class Journal:
         if state is None:
             return None
         return os.fsencode(state.content) if state.kind == "link" else self._store.content(state.content)
+
+
+def _without_installed(changed: dict[str, list[Change]]) -> tuple[dict[str, list[Change]], list[str]]:
+    """The run's work, and apart from it the new environments whose thousands of files would bury it."""
+    installed: list[str] = []
+    work = {}
+    for path, parts in changed.items():
+        if any(path.startswith(f"{folder}/") for folder in installed):
+            continue
+        holds_packages = path.rpartition("/")[2] == "node_modules" or f"{path}/pyvenv.cfg" in changed
+        if holds_packages and parts[0].before is None and not _is_file(parts[-1].after):
+            installed.append(path)
+        else:
+            work[path] = parts
+    return work, installed
 
 
 def _changed_at(root: Path, path: str) -> float:

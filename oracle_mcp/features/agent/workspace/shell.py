@@ -13,24 +13,25 @@ from pathlib import Path
 from oracle_mcp.adapters import shell
 from oracle_mcp.adapters.sandbox import Sandbox
 from oracle_mcp.core.errors import BadInput, Denied, TooLarge
+from oracle_mcp.core.phrases import counted, preview
 from oracle_mcp.core.secrets import is_secret_file, redact
+from oracle_mcp.features.agent.workspace import history, walls
 from oracle_mcp.features.agent.workspace.actions import Action, Bash, Outcome, cut
 from oracle_mcp.features.agent.workspace.confining import blinkered_index, confinement, environment
 from oracle_mcp.features.agent.workspace.fence import Fence
 from oracle_mcp.features.agent.workspace.journal import PULSE_SECONDS, Journal
 from oracle_mcp.features.agent.workspace.protection import sandbox_for
 from oracle_mcp.features.agent.workspace.steering import expanded, resolved
+from oracle_mcp.features.agent.workspace.watching import Watch
 from oracle_mcp.features.governance import words
 from oracle_mcp.features.governance.policy import Policy
 from oracle_mcp.features.governance.risk import Judgement, judge
+from oracle_mcp.features.governance.risk.effects import changes_git, files_aimed_at
 from oracle_mcp.features.governance.risk.forbidden import forbidden_text
 
 LONGEST_COMMAND = 32_000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_WALLS = {
-    "Read-only file system": "Only the workspace can be written, and not its .git or .oracle.",
-    "Network is unreachable|name resolution|resolve host|ENOTFOUND|EAI_AGAIN": "The sandbox has no network.",
-}
+_BEYOND_UNDO = "Undo does not take back what it does to Git's index, branches or history."
 
 
 class Shell:
@@ -82,11 +83,22 @@ class Shell:
         return Action(
             "bash",
             command,
-            lambda key, stop: self._run(call, mutates, key, stop),
+            lambda key, stop: self._run(call, judgement, mutates, key, stop),
             command,
             risk,
             reason,
             payload,
+            self._caution(judgement),
+        )
+
+    def _caution(self, judgement: Judgement) -> str:
+        if self.sandbox.name == "none":
+            return f"It runs without a sandbox. {_BEYOND_UNDO * changes_git(judgement)}".strip()
+        ahead = walls.ahead(judgement, self._rules.sandbox)
+        return (
+            f"Even if approved it runs in the sandbox, and will probably fail. {walls.advice(ahead)}"
+            if ahead
+            else ""
         )
 
     def _is_within_list(self, command: str) -> bool:
@@ -96,6 +108,7 @@ class Shell:
 
     def _check_paths(self, judgement: Judgement) -> None:
         """Refuse outright what plainly names a closed file: the model learns why, and the audit has it."""
+        in_git = any(call[0] == "git" and {"show", "cat-file"} & set(call) for call in judgement.calls)
         for writing, places in ((False, judgement.reads), (True, judgement.writes)):
             for place in places:
                 if "\0" in place or len(place) > 1000:
@@ -105,41 +118,73 @@ class Shell:
                     file = resolved(expanded(spelling))
                     path = self._fence.relative(file)
                     private = any(map(file.is_relative_to, self._fence.private)) or is_secret_file(str(file))
-                    if (writing or os.path.lexists(file)) and (path or (private and path is None)):
+                    committed = in_git and ":" in place and spelling != place
+                    if (writing or committed or os.path.lexists(file)) and (
+                        path or (private and path is None)
+                    ):
                         self._fence.locate(path or str(file), writing=writing)
 
-    def _run(self, call: Bash, mutates: bool, key: str, stop: threading.Event) -> Outcome:
+    def _run(
+        self, call: Bash, judgement: Judgement, mutates: bool, key: str, stop: threading.Event
+    ) -> Outcome:
         confined = self.sandbox.name != "none"
+        watch = Watch(self._aims(judgement))
         with (
-            self._journal.watching(key, mutates=mutates, may_write=mutates or not confined) as changed,
-            self._line(call.command, mutates) as (line, scratch),
+            self._journal.watching(key, watch, mutates=mutates, may_write=mutates or not confined),
+            self._line(call.command, mutates, _runs_git(judgement)) as (line, env),
             _beating(self._journal.pulse),
         ):
-            env = environment(self._rules.sandbox, scratch)
             finished = shell.run(line, cwd=self._fence.root, env=env, seconds=call.timeout / 1000, stop=stop)
-        return Outcome(self._report(finished, call), finished.exit_code == 0, changed)
+        text, failed = self._report(finished, call, _runs_git(judgement)), finished.exit_code != 0
+        name, warnings = preview(redact(call.command).text, 100), []
+        if confined and (met := walls.met(judgement, self._rules.sandbox, text, bool(finished.exit_code))):
+            text += "".join(f"\n[{wall.fact} Tell the user what is left for them to run.]" for wall in met)
+            warnings.append(f"`{name}` failed in the sandbox. {walls.advice(met)}")
+        if not confined and not failed and changes_git(judgement):
+            warnings.append(f"It ran `{name}`. {_BEYOND_UNDO}")
+        if watch.foreign:
+            files = f"{counted(len(watch.foreign), 'file')} ({preview(', '.join(watch.foreign), 300)})"
+            text += f"\n[{files} changed meanwhile, probably by the user's hand. Keep those changes.]"
+            warnings.append(
+                f"{files} changed while `{name}` ran, which is not expected of it. That is taken for your "
+                "own work: it is not in the diff, and undo leaves it unless you add --force."
+            )
+        return Outcome(text, not failed, watch.changed, warnings)
+
+    def _aims(self, judgement: Judgement) -> list[str] | None:
+        if (aimed := files_aimed_at(judgement)) is None:
+            return None
+        inside = (self._fence.relative(place) for path in aimed for place in (Path(path), resolved(path)))
+        return [path for path in inside if path is not None]
 
     @contextmanager
-    def _line(self, command: str, writing: bool) -> Iterator[tuple[str | list[str], str | None]]:
-        """What to start, and its temporary folder. A command judged to only read is held to that."""
+    def _line(
+        self, command: str, writing: bool, runs_git: bool
+    ) -> Iterator[tuple[str | list[str], dict[str, str]]]:
+        """What to start, and its variables. A command judged to only read is held to that."""
         line = [shutil.which("bash", path=f"{os.defpath}:/usr/local/bin") or "/bin/sh", "-c", command]
-        if self.sandbox.name == "none":
-            yield command if os.name == "nt" else line, None
-            return
-        blank = self._journal.folder / "blank"
-        blank.touch()
-        with (
-            confinement(self._fence, self._rules.sandbox, writing=writing) as plan,
-            tempfile.TemporaryDirectory(prefix="oracle-", ignore_cleanup_errors=True) as scratch,
-        ):
-            if self.sandbox.name == "bubblewrap":
-                plan.replaced = blinkered_index(self._fence, plan, Path(scratch))
-            else:
-                plan.writable.append(resolved(scratch))
-            yield self.sandbox.wrap(line, plan, blank), scratch if self.sandbox.name == "seatbelt" else "/tmp"
+        rules = self._rules.sandbox
+        with tempfile.TemporaryDirectory(prefix="oracle-", ignore_cleanup_errors=True) as folder:
+            scratch = resolved(folder)
+            attributes = scratch / "attributes"
+            for_git = history.git_variables(self._fence, attributes) if runs_git else {}
+            if self.sandbox.name == "none":
+                yield command if os.name == "nt" else line, environment(rules, None) | for_git
+                return
+            blank = self._journal.folder / "blank"
+            blank.touch()
+            with confinement(self._fence, rules, writing=writing) as plan:
+                if self.sandbox.name == "bubblewrap":
+                    plan.replaced = blinkered_index(self._fence, plan, scratch)
+                    plan.visible.append(attributes)
+                else:
+                    plan.writable.append(scratch)
+                temporary = folder if self.sandbox.name == "seatbelt" else "/tmp"
+                yield self.sandbox.wrap(line, plan, blank), environment(rules, temporary) | for_git
 
-    def _report(self, finished: shell.Finished, call: Bash) -> str:
+    def _report(self, finished: shell.Finished, call: Bash, runs_git: bool) -> str:
         text = _COLOUR.sub("", finished.output.decode(errors="replace")).replace("\r\n", "\n")
+        text = history.without_closed_patches(text, self._fence) if runs_git else text
         text = redact(text).text.replace("\0", "\ufffd").rstrip("\n")
         rows = ["[The start of the output is cut.]"] if finished.cut else []
         rows += [cut(text, "Filter the output to see them.")] if text else []
@@ -151,9 +196,11 @@ class Shell:
             rows.append("[Cancelled before it finished.]")
         else:
             rows.append(f"[Exit code {finished.exit_code}]")
-        if finished.exit_code and self.sandbox.name != "none":
-            rows += [f"[{advice}]" for sign, advice in _WALLS.items() if re.search(sign, text)]
         return "\n".join(rows)
+
+
+def _runs_git(judgement: Judgement) -> bool:
+    return any(call[0] == "git" for call in judgement.calls)
 
 
 @contextmanager

@@ -173,8 +173,6 @@ class Undoing:
             return now, b""
         if self._force:
             return original, self._content(original)
-        if self._store.note(self._run, f"doubt {path}"):
-            raise _Keep("it changed after the run was killed, so the change may not be the run's")
         if len(parts) == 1 and now == parts[0].after:
             return original, self._content(original)
         state, data = now, (self._root / path).read_bytes() if now and now.kind == "file" else b""
