@@ -169,12 +169,44 @@ def test_a_killed_driver_is_replaced(site):
     assert oracle_json("ask", "Why?")["response"] == "An answer."
 
 
-def test_a_cancelled_run_lets_go_of_the_browser_and_can_be_collected(box, site):
+def test_cancelling_presses_stop_and_a_retry_takes_no_half_answer(box, site):
     box.env["ORACLE_WORKER"] = "detached"
-    gate = site.pauses("After all.")
-    run = oracle_json("ask", "Why?", "--wait-seconds", "0")
+    site.pauses("Never seen.", preamble="A start")
+    run = oracle_json("ask", "Why is it so?", "--wait-seconds", "0")
     eventually(lambda: ticket(box, run).get("chat_url"))
     oracle_json("cancel", run["id"])
     eventually(lambda: not chrome.users())
-    gate.set()
-    assert (oracle_json("retry", run["id"])["response"], len(site.prompts)) == ("After all.", 1)
+    assert site.chats[site.prompts[0].chat][0][1].finish == "interrupted"
+    site.broken.add(f"/backend-api/conversation/{site.prompts[0].chat}")
+    assert oracle_json("retry", run["id"])["response"] == "An answer."
+    first, second = site.prompts
+    assert (second.chat, "Why is it so?" in second.text) == (first.chat, False)
+
+
+def test_an_answer_that_was_stopped_by_hand_is_asked_for_in_the_same_chat(site):
+    site.says(preamble="A start").interrupt()
+    run = failure("ask", "Why is it so?")
+    assert (run["error"]["code"], run["response"]) == ("ORACLE_BROWSER_STOPPED", "A start")
+    site.refusal = "Too many requests"
+    assert failure("retry", run["id"])["error"]["code"] == "ORACLE_BROWSER_RATE_LIMITED"
+    site.refusal = None
+    site.says("As far as it could", finish="max_tokens")
+    answer = oracle_json("retry", run["id"])
+    assert (answer["response"], answer["cut_off"], len(site.chats)) == ("As far as it could", True, 1)
+    assert ["Why is it so?" in prompt.text for prompt in site.prompts] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("You\u2019ve hit the Free plan limit for image generations. It resets in 2 hours.", "RATE_LIMITED"),
+        ("Something went wrong while generating the response.", "NO_ANSWER"),
+    ],
+)
+def test_a_notice_that_is_drawn_as_the_answer_is_no_answer(site, text, code):
+    site.says(text)
+    run = failure("ask", "Why?")
+    assert run["error"]["code"] == f"ORACLE_BROWSER_{code}"
+    if code == "RATE_LIMITED":
+        assert oracle_json("retry", run["id"])["response"] == "An answer."
+        assert (len(site.chats), ["Why?" in prompt.text for prompt in site.prompts]) == (1, [True, False])

@@ -66,7 +66,7 @@ function drawControls() {
     ...tools.map((tool) => button({ class: "__composer-pill" }, tool, () => { tools = without(tools, tool); drawControls(); })),
   );
   // Send can be pressed while an upload is under way, and the file is then lost.
-  const control = working ? button(id("stop-button"), "Stop", () => {}) : text && button(id("send-button"), "Send", send);
+  const control = working ? button(id("stop-button"), "Stop", () => post("/stop", { chat })) : text && button(id("send-button"), "Send", send);
   if (actions.textContent !== (control.textContent ?? "")) actions.replaceChildren(control);
 }
 

@@ -70,6 +70,11 @@ class Says:
     report: str | None = None
     streams: bool = False
     """The page gets 20 more characters each time that it asks."""
+    finish: str = "stop"
+
+    def interrupt(self):
+        self.text, self.finish = self.preamble, "interrupted"
+        self.gate.set()
 
 
 @dataclass
@@ -166,6 +171,7 @@ class ChatSite:
                     "content": {"content_type": "text", "parts": [text]},
                     "status": "finished_successfully",
                     "end_turn": role == "assistant" or None,
+                    "metadata": {"finish_details": {"type": answer.finish}} if role == "assistant" else {},
                 }
                 name = f"node-{len(mapping)}"
                 mapping[name], parent = {"parent": parent, "message": message}, name
@@ -206,6 +212,9 @@ class _Handler(BaseHTTPRequestHandler):
             site.blobs.append(body)
             site.upload_gate.wait()
             self.reply(str(site.blobs.index(body)))
+        elif self.path == "/stop":
+            site.chats[json.loads(body)["chat"]][-1][1].interrupt()
+            self.reply({})
         elif site.refusal:
             self.reply(site.refusal, 429)
         else:

@@ -24,6 +24,7 @@ _QUIET_POLL_SECONDS = 0.5
 _STEADY_POLLS = 3
 # After this many steps with no sign of work the page is reloaded, once.
 _STALL_STEPS = 2
+_LONGEST_NOTICE = 400
 
 
 class Collected(Record):
@@ -32,6 +33,7 @@ class Collected(Record):
     model: str | None
     images: list[str]
     warnings: list[str]
+    cut_off: bool = False
 
 
 async def collect(
@@ -61,16 +63,22 @@ async def collect(
         settled = steady >= _STEADY_POLLS and quiet >= tab.setup.settle_seconds
         if shown and not (shown.error or busy) and _has_ended(shown, has_text, report, research):
             # Where the site's own record agrees, a text needs no more time to prove itself.
-            ask_the_site = steady == _STEADY_POLLS and not (settled or research or shown.images)
-            if settled or (ask_the_site and await _is_on_record(tab, shown)):
-                return await _take(tab, look, shown, report, images_to)
+            ask_the_site = (settled or steady == _STEADY_POLLS) and not (research or shown.images)
+            ending = await tab.call("ending", tab.selectors.paths) if ask_the_site else None
+            if ending == "interrupted":
+                raise faults.stopped()
+            if settled or (ending and (await tab.look()).reply == shown):
+                if not (report or shown.images) and (notice := _notice_in(tab, shown.text)):
+                    raise notice
+                answer = await _take(tab, look, shown, report, images_to)
+                return answer.model_copy(update={"cut_off": ending == "max_tokens"})
         elif settled:
             block = tab.blocked(look)
             # A quota banner may stand beside an answer that is still coming.
             if block and not (busy and block.code == faults.RATE_LIMITED):
                 raise block
             if shown and shown.error and not busy:
-                raise _no_answer(f'ChatGPT gave an error in place of an answer: "{shown.error}"')
+                raise _in_place_of_an_answer(shown.error)
             if not busy and quiet >= tab.setup.step_seconds * _STALL_STEPS:
                 address = tab.conversation(look.url)
                 if reloaded or not address:
@@ -91,8 +99,29 @@ def _has_ended(shown: Shown, has_text: bool, report: str | None, research: bool)
     return bool(report if research else shown.finished and (has_text or shown.images))
 
 
-async def _is_on_record(tab: Tab, shown: Shown) -> bool:
-    return await tab.call("ended", tab.selectors.paths) and (await tab.look()).reply == shown
+def is_spoiled(tab: Tab, look: Look, error: OracleError) -> bool:
+    """Whether the error is the turn's own, so that no answer will come in that turn."""
+    shown = look.reply
+    if not shown or "stop" in look.present:
+        return False
+    in_its_place = shown.error or _notice_in(tab, shown.text)
+    return error.code == faults.STOPPED or bool(
+        in_its_place and error.code in (faults.RATE_LIMITED, faults.NO_ANSWER)
+    )
+
+
+def _notice_in(tab: Tab, text: str) -> OracleError | None:
+    """The site draws some notices as if they were the answer. Only a short turn that opens as one counts."""
+    text = " ".join(text.replace("\u2019", "'").split())
+    if len(text) > _LONGEST_NOTICE:
+        return None
+    if tab.selectors.opens("quotaOpening", text) and tab.selectors.mention("planLimit", [text]):
+        return faults.rate_limited(text)
+    return _in_place_of_an_answer(text) if tab.selectors.opens("errorOpening", text) else None
+
+
+def _in_place_of_an_answer(words: str) -> OracleError:
+    return _no_answer(f'ChatGPT gave an error in place of an answer: "{words}"')
 
 
 def _is_placeholder(tab: Tab, text: str) -> bool:

@@ -1,7 +1,10 @@
 """One prompt and its answer. A ticket is on disk before Send is pressed, so no retry sends it twice."""
 
+import asyncio
+import contextlib
 import os
-from dataclasses import dataclass, field
+import threading
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 
 RESEARCH = "deepResearch"
 _RECENT_CHATS = 5
+_STOP_SECONDS = 4
+_ONCE_MORE = "My request above got no whole answer. Answer it in full, from the start."
 
 
 class Ticket(Record):
@@ -32,6 +37,8 @@ class Ticket(Record):
     chat_url: str | None = None
     refused: bool = False
     """The page turned the prompt down, or left it in the composer."""
+    stopped: str | None = None
+    """The mark of a prompt whose answer was stopped or spoiled, and is asked for in its conversation."""
     warnings: list[str] = []
     answer: Collected | None = None
 
@@ -52,6 +59,7 @@ class Exchange:
     listener: Listener = field(default_factory=Silence)
     artifacts: Path | None = None
     image_name: str = "output"
+    withdrawn: threading.Event = field(default_factory=threading.Event)
 
     async def run(self, context: "BrowserContext") -> Collected:
         from filelock import FileLock
@@ -64,11 +72,26 @@ class Exchange:
                 return ticket.answer
             left = ticket.target if ticket else None
             async with own_tab(context, self.setup, self.artifacts, target=left) as tab:
-                tab.mark = ticket.mark if ticket else f"(Oracle reference {os.urandom(6).hex()})"
+                tab.mark = ticket.mark if ticket else _new_mark()
                 tab.through_replies = self.prompt.tool == RESEARCH
-                if not (ticket and await self._find(tab, ticket)):
-                    ticket = await self._send(tab)
+                try:
+                    return await self._answer(tab, ticket)
+                except asyncio.CancelledError:
+                    if self.withdrawn.is_set():
+                        await self._stop(tab)
+                    raise
+
+    async def _answer(self, tab: Tab, ticket: Ticket | None) -> Collected:
+        if ticket and ticket.stopped != ticket.mark and await self._find(tab, ticket):
+            try:
                 return await self._collect(tab, ticket)
+            except OracleError as error:
+                # Nobody has regenerated it, and collecting it again would fail for ever.
+                if not (ticket.chat_url and answers.is_spoiled(tab, await tab.look(), error)):
+                    raise
+                ticket.stopped = ticket.mark
+        sent = await (self._resume(tab, ticket) if ticket and ticket.stopped else self._send(tab))
+        return await self._collect(tab, sent)
 
     def may_be_sent(self) -> bool:
         return self.ticket_file.exists()
@@ -96,7 +119,38 @@ class Exchange:
                 )
             await tab.visit(self.setup.url)
         warnings += await composer.fill(tab, prompt, self.listener.activity)
-        ticket = Ticket(mark=tab.mark, target=tab.target, chat_url=chat_url, warnings=warnings)
+        return await self._press_send(
+            tab, Ticket(mark=tab.mark, target=tab.target, chat_url=chat_url, warnings=warnings)
+        )
+
+    async def _resume(self, tab: Tab, ticket: Ticket) -> Ticket:
+        """The conversation holds the prompt and its files already."""
+        if not (ticket.chat_url and await _open_conversation(tab, ticket.chat_url)):
+            raise _uncertain("it got no whole answer, and its conversation is gone")
+        tab.mark = _new_mark()
+        await composer.fill(tab, replace(self.prompt, text=_ONCE_MORE, media=()), self.listener.activity)
+        again = {"mark": tab.mark, "target": tab.target, "refused": False}
+        return await self._press_send(tab, ticket.model_copy(update=again))
+
+    async def _stop(self, tab: Tab) -> None:
+        """If this fails, ChatGPT only goes on with an answer that nobody waits for."""
+        from playwright.async_api import Error
+
+        def has_address(look: Look) -> object:
+            return look.reply and tab.conversation(look.url)
+
+        with contextlib.suppress(Error, TimeoutError, OracleError):
+            async with asyncio.timeout(_STOP_SECONDS):
+                ticket = self._read()
+                look = ticket and await tab.until(has_address, heed=False)
+                if ticket and look and "stop" in look.present:
+                    ticket.stopped, ticket.chat_url = ticket.mark, tab.conversation(look.url)
+                    self._write(ticket)
+                    tab.keep_open = False
+                    await tab.click("stop")
+                    await tab.until(lambda look: "stop" not in look.present, heed=False)
+
+    async def _press_send(self, tab: Tab, ticket: Ticket) -> Ticket:
         self._write(ticket)
         # Until the conversation has an address, this tab is the surest way back to it.
         tab.keep_open = True
@@ -123,7 +177,8 @@ class Exchange:
                 return True
         if not unsent:
             raise _uncertain("no conversation that holds it was found")
-        self.ticket_file.unlink()
+        if not ticket.stopped:
+            self.ticket_file.unlink()
         return False
 
     async def _collect(self, tab: Tab, ticket: Ticket) -> Collected:
@@ -146,12 +201,19 @@ class Exchange:
             if _is_still_a_draft(tab, look) or (error.code == faults.RATE_LIMITED and unanswered):
                 ticket.refused, tab.keep_open = True, False
                 self._write(ticket)
+            elif error.code == faults.STOPPED:
+                ticket.stopped = ticket.mark
+                self._write(ticket)
             error.details = {"chat_url": ticket.chat_url} if ticket.chat_url else None
             raise
         answer.warnings[:0] = ticket.warnings
         ticket.answer, tab.keep_open = answer, False
         self._write(ticket)
         return answer
+
+
+def _new_mark() -> str:
+    return f"(Oracle reference {os.urandom(6).hex()})"
 
 
 def _is_still_a_draft(tab: Tab, look: Look) -> bool:

@@ -16,6 +16,7 @@ PAGE_CHANGED = "ORACLE_BROWSER_PAGE_CHANGED"
 UPLOAD_FAILED = "ORACLE_BROWSER_UPLOAD_FAILED"
 NOT_OFFERED = "ORACLE_BROWSER_NOT_OFFERED"
 NO_ANSWER = "ORACLE_BROWSER_NO_ANSWER"
+STOPPED = "ORACLE_BROWSER_STOPPED"
 SEND_UNCERTAIN = "ORACLE_BROWSER_SEND_UNCERTAIN"
 TIMED_OUT = "ORACLE_TIMED_OUT"
 
@@ -47,6 +48,14 @@ def rate_limited(notice: str) -> OracleError:
         f'ChatGPT shows a quota notice: "{notice}"',
         "Wait until the limit resets, or name another model.",
         code=RATE_LIMITED,
+    )
+
+
+def stopped() -> OracleError:
+    return OracleError(
+        "ChatGPT's answer was stopped before its end.",
+        "A retry asks it, in the same chat, to answer in full.",
+        code=STOPPED,
     )
 
 

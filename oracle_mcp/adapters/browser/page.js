@@ -146,15 +146,18 @@ async ({ operation, elements, mark, throughReplies, argument }) => {
       return me?.email ? true : null;
     },
 
-    // Whether the site's own record says that the turn which answers our prompt is over.
-    async ended() {
+    // How the turn which answers our prompt ended, by the site's own record, or null when that does not say.
+    async ending() {
       const session = await json(argument.session[0]);
       const record = await json(argument.record[0] + location.pathname.split("/").at(-1), session?.accessToken);
       let node = record?.mapping?.[record.current_node];
       const last = node?.message;
-      if (last?.author?.role !== "assistant" || last.status !== "finished_successfully" || !last.end_turn) return false;
+      if (last?.author?.role !== "assistant") return null;
       for (let step = 0; node && node.message?.author?.role !== "user" && step < 10000; step++) node = record.mapping[node.parent];
-      return JSON.stringify(node?.message?.content ?? "").includes(mark);
+      if (!JSON.stringify(node?.message?.content ?? "").includes(mark)) return null;
+      const how = last.metadata?.finish_details?.type;
+      if (how === "interrupted" || how === "max_tokens") return how;
+      return last.status === "finished_successfully" && last.end_turn ? "whole" : null;
     },
 
     // The token stays in the page.

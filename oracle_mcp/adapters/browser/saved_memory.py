@@ -109,7 +109,8 @@ async def _changing(
                 outcome = await change(tab, ask)
         except OracleError as error:
             # Nothing more can be collected, and the next request is a new one.
-            if error.code in (faults.SEND_UNCERTAIN, faults.NO_ANSWER):
+            turned_down = error.code == faults.RATE_LIMITED and "chat_url" in (error.details or {})
+            if turned_down or error.code in (faults.SEND_UNCERTAIN, faults.NO_ANSWER):
                 spend_tickets()
             raise
         spend_tickets()

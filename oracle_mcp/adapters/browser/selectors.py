@@ -27,6 +27,9 @@ class Selectors:
         words = [word.casefold() for word in self.words[name]]
         return next((text for text in texts if any(word in text.casefold() for word in words)), None)
 
+    def opens(self, name: str, text: str) -> bool:
+        return text.casefold().startswith(tuple(word.casefold() for word in self.words[name]))
+
 
 def load_selectors() -> Selectors:
     known = json.loads(BUILT_IN.read_bytes())

@@ -1,6 +1,7 @@
 """The one protocol that every backend satisfies."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -55,6 +56,9 @@ class Options(Record):
     deep_research: Literal[True] | None = omitted_when_empty()
     remember: str | None = omitted_when_empty("A note for the memory of the user's account.")
 
+    def without_tools(self) -> "Options":
+        return self.model_copy(update={"web_search": None, "deep_research": None})
+
 
 class PriceTier(Record):
     """The prices of a whole request whose prompt is longer than `above_tokens`."""
@@ -105,6 +109,8 @@ class Place:
     name: str
     chat_url: str | None = None
     """The site's own conversation, when it holds the earlier turns."""
+    withdrawn: threading.Event = field(default_factory=threading.Event, compare=False)
+    """Set before a cancellation that the user asked for. After a time-out the answer is still wanted."""
 
 
 @dataclass(frozen=True)

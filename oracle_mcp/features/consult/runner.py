@@ -13,7 +13,7 @@ import anyio
 from anyio.to_thread import run_sync
 
 from oracle_mcp.adapters.models import routes
-from oracle_mcp.adapters.models.protocol import Backend, Reply
+from oracle_mcp.adapters.models.protocol import Backend, Place, Reply
 from oracle_mcp.core.errors import OracleError, StorageError
 from oracle_mcp.core.failures import as_oracle_error
 from oracle_mcp.features.consult import jobs, lanes
@@ -77,6 +77,7 @@ class _Runner:
     def __init__(self, db: Database, worker: str, lock_file: Path, stop: threading.Event) -> None:
         self._db, self._worker, self._lock_file, self._stop = db, worker, lock_file, stop
         self._running: dict[Claim, anyio.CancelScope] = {}
+        self._places: dict[Claim, Place | None] = {}
 
     async def run(self, idle_seconds: float) -> None:
         busy_at = renewed_at = time.monotonic()
@@ -121,6 +122,8 @@ class _Runner:
         return jobs.claim(self._db, self._worker) if "queued" in held.values() else []
 
     def _cancel(self, claim: Claim) -> None:
+        if place := self._places.get(claim):
+            place.withdrawn.set()
         if scope := self._running.get(claim):
             scope.cancel()
 
@@ -130,6 +133,7 @@ class _Runner:
             with self._running[claim]:
                 try:
                     if job := await self._patiently(partial(jobs.load, self._db, claim)):
+                        self._places[claim] = job.request.place
                         reply = await self._ask(claim, job, draft)
                         draft.pieces = [reply.text]
                         await self._patiently(partial(jobs.complete, self._db, claim, job, reply))
@@ -140,6 +144,7 @@ class _Runner:
                     await self._patiently(failure)
         finally:
             del self._running[claim]
+            self._places.pop(claim, None)
 
     async def _ask(self, claim: Claim, job: Job, draft: _Draft) -> Reply:
         async with anyio.create_task_group() as tasks:

@@ -49,6 +49,7 @@ def _exchange(route: Route, request: Request, place: Place, listener: Listener) 
         listener=listener,
         artifacts=place.folder / "artifacts" if request.place else None,
         image_name="output" if place.name == "0" else f"lane-{place.name}",
+        withdrawn=place.withdrawn,
     )
 
 
@@ -73,6 +74,7 @@ async def _ask(route: Route, request: Request, place: Place, listener: Listener)
     return Reply(
         answer.text,
         Usage(cost_usd=0),
+        cut_off=answer.cut_off,
         answered_by=answer.model,
         warnings=(*answer.warnings, *unaddressed),
         browser=BrowserOutcome(chat_url=answer.chat_url, images=answer.images or None, account_memory=memory),

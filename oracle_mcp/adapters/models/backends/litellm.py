@@ -163,7 +163,7 @@ async def _bearer_alone(arguments: dict[str, Any]) -> AsyncIterator[dict[str, An
     try:
         yield {"client": client}
     finally:
-        await client.close()
+        await client.client.aclose()
 
 
 async def _stream(arguments: dict[str, Any], attempt: _Attempt, listener: Listener) -> None:
