@@ -16,10 +16,8 @@ from oracle_mcp.features.consult.submitting import Plan
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
 from oracle_mcp.tools.shared import showing
-from oracle_mcp.tools.shared.asking import Asking, brief_for, consult
+from oracle_mcp.tools.shared.asking import BROWSER_ONLY, Researching, brief_for, consult
 from oracle_mcp.tools.shared.fields import Text
-
-_BROWSER_ONLY = "chatgpt-browser only."
 
 
 class _Question(Input):
@@ -39,18 +37,13 @@ class _Question(Input):
     )
 
 
-class Ask(Asking, _Question):
-    web_search: bool = Field(False, description=_BROWSER_ONLY)
-    deep_research: bool = Field(False, description=_BROWSER_ONLY)
-    remember: Annotated[str | None, Formerly("accountMemory")] = Field(None, description=_BROWSER_ONLY)
+class Ask(Researching, _Question):
+    remember: Annotated[str | None, Formerly("accountMemory")] = Field(None, description=BROWSER_ONLY)
 
     @property
     def options(self) -> Options:
-        if self.web_search and self.deep_research:
-            raise BadInput("ChatGPT takes one tool at a time.", "Give --web-search or --deep-research.")
         note = None if self.remember is None else checked_note(self.remember)
-        tools = {"web_search": self.web_search or None, "deep_research": self.deep_research or None}
-        return super().options.model_copy(update={**tools, "remember": note})
+        return super().options.model_copy(update={"remember": note})
 
 
 def _plan(ctx: Context, args: Ask) -> Plan:

@@ -91,6 +91,16 @@ async def test_the_sites_record_spares_the_wait_only_for_our_own_turn(site):
     assert oracle_json("wait", run["id"])["response"] == "The real answer."
 
 
+def test_in_a_group_only_the_browser_lanes_search(site):
+    lanes = ("--models", "chatgpt-browser", "paste")
+    group = oracle_json("send", "What is new?", "--web-search", *lanes, "--synthesize")
+    assert "not used for paste" in " ".join(group["warnings"])
+    oracle_json("answer", group["id"], "Nothing.", "--lane", "1")
+    assert [prompt.tools for prompt in site.prompts] == [["Web search"], []]
+    refused = oracle("send", "What is new?", "--deep-research", "--models", "paste", "--new-chat")
+    assert (refused.code, "No lane can honour --deep-research" in refused.err) == (2, True)
+
+
 def test_words_about_limits_and_challenges_are_only_words(site):
     site.quirks["title"] = "Just a moment of rate limits"
     text = (
@@ -98,6 +108,8 @@ def test_words_about_limits_and_challenges_are_only_words(site):
     )
     site.says(text)
     assert oracle_json("ask", "What does 'too many requests' mean?")["response"] == text
+    short = site.says("You've hit GitHub's rate limit. Try again in an hour.")
+    assert oracle_json("ask", "Why the 403?")["response"] == short.text
 
 
 def test_long_context_and_images_are_uploaded_before_sending(box, site):

@@ -80,7 +80,7 @@ def job_of(session: Session, lane: Lane) -> Job:
     asked = select(Consultation.question, Consultation.terms).filter_by(id=lane.consultation_id)
     question, stored_terms = session.execute(asked).one()
     terms = Terms.model_validate(stored_terms)
-    options = terms.options
+    options = terms.options.without_tools() if lane.role == SYNTHESIS else terms.options
     if lane.output_limit:
         options = options.model_copy(update={"max_output_tokens": lane.output_limit})
     prompt = session.get_one(Prompt, lane.consultation_id)

@@ -102,7 +102,8 @@ def fit(seat: Seat, brief: Brief, options: Options) -> None:
 
 
 def check_options(route: Route, options: Options) -> None:
-    for name, value in options:
+    """A group's other lanes answer without the tools of its browser lanes."""
+    for name, value in options.without_tools():
         if value is not None and name not in route.options:
             raise BadInput(
                 f"{route.id} cannot honour --{name.replace('_', '-')}.",

@@ -84,6 +84,21 @@ class Asking(Input):
         )
 
 
+BROWSER_ONLY = "chatgpt-browser only."
+
+
+class Researching(Asking):
+    web_search: bool = Field(False, description=BROWSER_ONLY)
+    deep_research: bool = Field(False, description=BROWSER_ONLY)
+
+    @property
+    def options(self) -> Options:
+        if self.web_search and self.deep_research:
+            raise BadInput("ChatGPT takes one tool at a time.", "Give --web-search or --deep-research.")
+        tools = {"web_search": self.web_search or None, "deep_research": self.deep_research or None}
+        return super().options.model_copy(update=tools)
+
+
 def brief_for(
     ctx: Context,
     args: Asking,

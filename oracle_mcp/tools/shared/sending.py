@@ -12,11 +12,11 @@ from oracle_mcp.features.consult.gathering import INSTRUCTIONS
 from oracle_mcp.features.consult.records import FIRST_TO_ANSWER, PASTE, Mode, Style
 from oracle_mcp.features.consult.results import Group
 from oracle_mcp.features.consult.roster import line_up
-from oracle_mcp.features.consult.seats import Seat, check_options, join_chat, seat_for
+from oracle_mcp.features.consult.seats import UNSUPPORTED, Seat, check_options, join_chat, seat_for
 from oracle_mcp.features.consult.submitting import Plan
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Cli, Formerly, Input
-from oracle_mcp.tools.shared.asking import Asking, Chooser, brief_for, consult
+from oracle_mcp.tools.shared.asking import Chooser, Researching, brief_for, consult
 from oracle_mcp.tools.shared.fields import Text
 
 
@@ -54,7 +54,7 @@ class _Message(Input):
     )
 
 
-class Send(Asking, _Message):
+class Send(Researching, _Message):
     pass
 
 
@@ -78,6 +78,7 @@ def _plan(ctx: Context, args: Send, choose: Chooser | None) -> Plan:
             chat_id=args.chat_id and args.chat_id.strip(),
             resume_in=None if args.new_chat else ctx.caller.session,
         )
+    lacking_tools = _lanes_without_the_tool(args, lineup.seats)
     preset = lineup.preset
     mode = args.mode or (preset.mode if preset else None) or "chat"
     style = Style(soul=args.soul, skill=args.skill).after(lineup.chats[0].style if lineup.chats else Style())
@@ -101,11 +102,28 @@ def _plan(ctx: Context, args: Send, choose: Chooser | None) -> Plan:
     attachments.add_to_brief(attached, brief)
     if mode == "review" and not (lineup.chats or attached):
         _require_something_to_review(args, brief)
-    brief.warnings += lineup.notes
+    brief.warnings += [*lineup.notes, *lacking_tools]
     with ctx.db.read() as session:
         for seat, chat in zip(lineup.seats, lineup.chats, strict=False):
             join_chat(session, seat, chat.id, chat.earlier, brief)
     return Plan("send", mode, brief, lineup.seats, args.options, style, synthesizer, args.export_response)
+
+
+def _lanes_without_the_tool(args: Send, seats: list[Seat]) -> list[str]:
+    """A warning that names them. At least one lane must have it."""
+    if not (args.web_search or args.deep_research):
+        return []
+    name = "web_search" if args.web_search else "deep_research"
+    lacking = [seat for seat in seats if not (seat.route and name in seat.route.options)]
+    flag = f"--{name.replace('_', '-')}"
+    if len(lacking) == len(seats):
+        raise next((seat.error for seat in seats if seat.error), None) or BadInput(
+            f"No lane can honour {flag}. Nothing was sent.",
+            "Leave it out, or add a chatgpt-browser lane.",
+            code=UNSUPPORTED,
+        )
+    names = ", ".join(dict.fromkeys(seat.model_id for seat in lacking))
+    return [f"{flag} is only for chatgpt-browser lanes, so it was not used for {names}."] * bool(lacking)
 
 
 def _require_something_to_review(args: Send, brief: Brief) -> None:
