@@ -114,6 +114,7 @@ class Forwarded(Record, extra="allow"):
     toolset=catalogue.ALWAYS_LISTED,
     effect=Effect.READ,
     access=Access.ANYONE,
+    open_world=True,
     examples=["""oracle call oracle_config_show --arguments '{"key": "model"}'"""],
     render=lambda result: json.dumps(result.model_extra, indent=2, ensure_ascii=False),
     exit_code=Forwarded.exit_code,
