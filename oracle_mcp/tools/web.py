@@ -165,8 +165,12 @@ class Extract(_OfPage):
     )
 
 
+# Those that are not JSON are refused, and so not taken for the name of a field.
+_SCHEMA_FILES = (".json", ".jsonc", ".yaml", ".yml", ".txt")
+
+
 def _schema_text(ctx: Context, given: str) -> str:
-    if given.lstrip().startswith(("{", "[")) or not given.lower().endswith(".json"):
+    if given.lstrip().startswith(("{", "[")) or not given.lower().endswith(_SCHEMA_FILES):
         return given
     path = (ctx.project.cwd / given.removeprefix("@")).resolve()
     if is_secret_file(str(path)) or not (
@@ -174,7 +178,7 @@ def _schema_text(ctx: Context, given: str) -> str:
     ):
         raise Denied(f"{given} holds secrets or is outside the workspace.", "Give the schema itself.")
     text = read_user_file(path, 4 * LONGEST_SCHEMA).text
-    if not text.lstrip().startswith(("{", "[")):
+    if not text.lstrip().startswith(("{", "[", "//", "/*")):
         raise BadInput(f"{given} does not hold JSON.", "Put a JSON Schema in it.")
     return text
 

@@ -49,7 +49,7 @@ def test_data_that_does_not_fit_falls_through_to_the_next_provider(services, box
     set_up(services, "agentql", "firecrawl")
     services.replies[QUERY_DATA] = {"data": {"plans": [{"name": "Team", "price": "dear"}]}}
     services.replies[SCRAPE] = {"success": True, "data": {"json": DATA}}
-    result = extract(box.write("plans.json", json.dumps(PLANS).encode("utf-16")))
+    result = extract(box.write("plans.json", f"// Plans\n{json.dumps(PLANS)[:-1]},}}".encode("utf-16")))
     assert (result["provider"], result["data"]) == ("firecrawl", DATA)
     assert "$.plans[0].price" in result["attempts"][0]["message"]
     assert services.seen(SCRAPE)[0].json["formats"] == [{"type": "json", "schema": PLANS}]
@@ -81,6 +81,8 @@ def test_each_failure_is_named(services, box, name, path, reply, code):
         "[1]",
         ",",
         "no.json",
+        "plans.yaml",
+        "// Nothing\n1",
     ],
 )
 def test_a_bad_schema_is_refused_before_anything_is_sent(services, schema):

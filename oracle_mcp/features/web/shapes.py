@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from oracle_mcp.core import jsonc
 from oracle_mcp.core.errors import BadInput, OracleError, TooLarge
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.features.web.attempts import NOTHING_FOUND
@@ -67,13 +68,15 @@ def shape_of(text: str) -> Shape:
     text = text.strip()
     if len(text) > LONGEST_SCHEMA:
         raise TooLarge(f"The schema has more than {LONGEST_SCHEMA:,} characters.", "Ask for less at a time.")
-    if not text.startswith(("{", "[")):
+    if not text.startswith(("{", "[", "//", "/*")):
         return _named(
             [name.strip() for name in re.split(r"[,\n]" if re.search(r"[,\n]", text) else r"\s", text)]
         )
     try:
-        given = json.loads(text)
-        return _named(given) if isinstance(given, list) else _described(given)
+        given = jsonc.loads(text)
+        return (
+            _described(given) if isinstance(given, dict) else _named(given if isinstance(given, list) else [])
+        )
     except (ValueError, RecursionError) as error:
         raise BadInput(f"The schema is not valid JSON: {preview(str(error), 200)}.", _FORMS) from None
 
