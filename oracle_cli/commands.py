@@ -12,7 +12,7 @@ from oracle_mcp import __version__
 from oracle_mcp.core.errors import did_you_mean
 from oracle_mcp.toolkit import catalogue
 from oracle_mcp.toolkit.catalogue import Entry, Parameter
-from oracle_mcp.toolkit.groups import GROUP_SUMMARIES
+from oracle_mcp.toolkit.groups import GROUP_SUMMARIES, SECTIONS
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 _ROOT_HELP = """Second opinions from other models, grounded in your files and checked against them.
@@ -124,15 +124,19 @@ class ToolGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         # Click's own would build every command only to read its first line.
-        rows = []
-        for word in self.list_commands(ctx):
-            entry = self._entry(word)
-            rows.append(
-                (word, catalogue.summary(entry) if entry else GROUP_SUMMARIES[" ".join([*self.words, word])])
-            )
-        if rows:
-            with formatter.section("Commands"):
-                formatter.write_dl(rows)
+        children = self.children()
+        sections = {} if self.words else {title: words.split() for title, words in SECTIONS.items()}
+        placed = {word for words in sections.values() for word in words}
+        sections["More" if sections else "Commands"] = [word for word in children if word not in placed]
+        width = max(map(len, children), default=0)
+        for title, words in sections.items():
+            if rows := [(word.ljust(width), self._summary(word)) for word in words if word in children]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+    def _summary(self, word: str) -> str:
+        entry = self._entry(word)
+        return catalogue.summary(entry) if entry else GROUP_SUMMARIES[" ".join([*self.words, word])]
 
     def _entry(self, word: str) -> Entry | None:
         command = " ".join([*self.words, word])

@@ -1,5 +1,6 @@
-"""What `--help` says of a group of commands that is not a command itself."""
+"""How `--help` presents the commands."""
 
+# For a group that is not a command itself.
 GROUP_SUMMARIES = {
     "approval": "Requests that wait for a person's decision, and submitted tasks.",
     "audit": "The record of what was changed and what was refused.",
@@ -30,4 +31,16 @@ GROUP_SUMMARIES = {
     "team task": "Work that one agent of the remote team assigns, another does and the first reviews.",
     "web": "Search the web, read a page, or pull data out of one.",
     "wiki": "Memory as linked Markdown pages.",
+}
+
+# The headings of `oracle --help`, each with its commands in the order that a newcomer needs them.
+SECTIONS = {
+    "Set up": "setup-mcp doctor models login logout config",
+    "Consult": "ask send session chat wait cancel retry answer export usage",
+    "Choose who answers, and how": "roster preset skill oracle identity browser",
+    "Give context and remember": "context memory docs wiki attach web github",
+    "Have code written": "agent agent-checkpoints",
+    "Coordinate agents": "msg task reserve swarm team connect",
+    "Watch and approve": "control approval audit governance actb",
+    "Run in the background": "daemon schedule companion",
 }

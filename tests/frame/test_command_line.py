@@ -1,12 +1,15 @@
 import json
 import os
+import re
 import socket
 import subprocess
 
 import pytest
 
 from oracle_cli import invoking
+from oracle_cli.commands import root_group
 from oracle_mcp import __version__
+from oracle_mcp.toolkit.groups import SECTIONS
 from tests.support.drivers import ORACLE, oracle, oracle_process
 
 
@@ -57,6 +60,14 @@ def test_a_group_can_also_be_a_command(parsed):
     assert parsed("session", "ask-1") == {"id": "ask-1"}
     assert parsed("session", "delete", "a", "b") == {"id": ["a", "b"]}
     assert "delete" in oracle("session", "--help").out
+
+
+def test_the_first_help_shows_every_command_once_under_a_heading():
+    shown = oracle("--help").out.partition("\nSet up:\n")[2]
+    listed = re.findall(r"^  ([a-z-]+) ", shown, re.MULTILINE)
+    assert sorted(listed) == root_group().children()
+    assert set(" ".join(SECTIONS.values()).split()) <= set(listed)
+    assert "\nConsult:\n  ask " in shown
 
 
 @pytest.mark.parametrize(
