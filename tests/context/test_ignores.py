@@ -1,10 +1,12 @@
 import random
+from fnmatch import fnmatchcase
 
 import pytest
 
 from oracle_mcp.core.errors import NotFound
 from oracle_mcp.core.project import find_project
 from oracle_mcp.core.settings.schema import Settings
+from oracle_mcp.features.context.ignores import Rules
 from oracle_mcp.features.context.workspace import IGNORED, workspace_files
 from tests.context.support import packed, sent, skipped, write_all
 
@@ -130,3 +132,20 @@ def test_both_readings_of_random_rules_agree_with_git(box, seed):
     assert workspace_files(find_project(), Settings()) == expected
     box.env["PATH"] = str(box.home)
     assert workspace_files(find_project(), Settings()) == expected
+
+
+def test_a_rule_with_many_stars_ends_and_means_what_a_shell_takes_it_for():
+    assert Rules(["*a" * 30 + "*b", "*" * 60 + "x"]).verdict("a" * 200, is_dir=True) is None
+    chance = random.Random(0)
+    for _ in range(500):
+        rule = "".join(chance.choices(["*", "*", "a", "b", "?", "[ab]", "."], k=chance.randint(1, 7)))
+        name = "".join(chance.choices("ab.c", k=chance.randint(1, 7)))
+        assert bool(Rules([rule]).verdict(f"x/{name}", is_dir=False)) == fnmatchcase(name, rule), (rule, name)
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+@pytest.mark.usefixtures("anywhere")
+def test_brackets_may_hold_a_named_class_or_a_bracket(box):
+    write_all(box, "src/log7", "src/logs", "src/x[")
+    box.write(".gitignore", "log[[:digit:]]\nx[[a]\n")
+    assert sent(packed("src")) == ["src/logs"]

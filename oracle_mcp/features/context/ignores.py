@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +10,20 @@ from oracle_mcp.adapters.git import ignored_paths
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.text import read_user_file
 from oracle_mcp.features.context.patterns import composed
+
+# A star, and what stands between it and the next star of the same name, as pathspec writes them.
+_INNER_STAR = re.compile(r"\[\^/\]\*((?:\[\^/\](?!\*)|(?!\[\^/\])[^/])*+)(?=\[\^/\]\*)")
+# Git knows these inside brackets, and pathspec does not.
+_CLASSES = {
+    "[:alnum:]": "a-zA-Z0-9",
+    "[:alpha:]": "a-zA-Z",
+    "[:blank:]": " \t",
+    "[:digit:]": "0-9",
+    "[:lower:]": "a-z",
+    "[:space:]": " \t\r\n",
+    "[:upper:]": "A-Z",
+    "[:xdigit:]": "0-9a-fA-F",
+}
 
 
 class Rules:
@@ -23,12 +38,16 @@ class Rules:
     def _add(self, line: str) -> None:
         from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
+        line = re.sub(r"\[:[a-z]+:\]", lambda name: _CLASSES.get(name[0], name[0]), line)
         try:
-            pattern = GitIgnoreSpecPattern(line)
+            # `re` warns that `[[a]` may one day mean something else.
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                source, ignores = GitIgnoreSpecPattern.pattern_to_regex(line)
+                if source is not None and ignores is not None:
+                    # The first fit will do. Trying them all would never end for `*a*a*a*a*a*a*a*a*b`.
+                    self._rules.insert(0, (re.compile(_INNER_STAR.sub(r"(?>[^/]*?\1)", source)), ignores))
         except (ValueError, re.error):
-            return  # To Git, too, a malformed line matches nothing.
-        if pattern.regex is not None and pattern.include is not None:
-            self._rules.insert(0, (pattern.regex, pattern.include))
+            pass  # To Git, too, a malformed line matches nothing.
 
     def __bool__(self) -> bool:
         return bool(self._rules)
