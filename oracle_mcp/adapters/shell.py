@@ -18,6 +18,8 @@ from oracle_mcp.core.errors import Unavailable
 OUTPUT_KEPT = 64 * 1024
 _GRACE_SECONDS = 2
 _POLL_SECONDS = 0.05
+# The shell costs nothing while it waits. Python then finds the session's other groups.
+_WATCHDOG = 'read -r line; kill -s KILL -- "-$1"; exec "$0" -I -m oracle_mcp.adapters.shell "$1"'
 
 Ending = Literal["exited", "timed_out", "cancelled"]
 
@@ -41,7 +43,7 @@ def run(
     stop: threading.Event,
     marked: bool = True,
 ) -> Finished:
-    """Run a program, or a line with `sh` (`cmd` on Windows), marked as Oracle's child and with nothing to read."""
+    """Run a program, or a line with `sh` (`cmd` on Windows), marked as Oracle's child, with no input."""
     try:
         child = subprocess.Popen(
             command,
@@ -106,7 +108,7 @@ def _ended_afterwards(child: "subprocess.Popen[bytes]") -> Iterator[None]:
         if sys.platform != "win32":
             # Its input closes if Oracle is killed, when no code of ours can run.
             watchdog = subprocess.Popen(
-                ["/bin/sh", "-c", f"read -r line; kill -s KILL -- -{child.pid}"],
+                ["/bin/sh", "-c", _WATCHDOG, sys.executable, str(child.pid)],
                 env={},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
@@ -116,11 +118,29 @@ def _ended_afterwards(child: "subprocess.Popen[bytes]") -> Iterator[None]:
         yield
     finally:
         if child.poll() is None:
-            end_group(child.pid, force=False)
+            _end_session(child.pid, force=False)
             _exits_within(child, _GRACE_SECONDS)
         if os.name != "nt":
-            end_group(child.pid, force=True)
+            _end_session(child.pid, force=True)
         _exits_within(child, _GRACE_SECONDS)
         if watchdog:
             watchdog.kill()
             watchdog.communicate()
+
+
+def _end_session(leader: int, *, force: bool) -> None:
+    """`timeout`, and a shell with job control, put their children in groups of their own."""
+    groups = {leader}
+    if sys.platform != "win32":
+        import psutil
+
+        for pid in psutil.pids():
+            with suppress(OSError):
+                if pid and os.getsid(pid) == leader:
+                    groups.add(os.getpgid(pid))
+    for group in groups:
+        end_group(group, force=force)
+
+
+if __name__ == "__main__":
+    _end_session(int(sys.argv[1]), force=True)
