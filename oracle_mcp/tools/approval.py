@@ -9,6 +9,7 @@ from oracle_mcp.core.caller import require_own_terminal
 from oracle_mcp.core.paging import offset_of, page_from
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.records import Page, Record
+from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.coordination import decisions
 from oracle_mcp.features.governance import approvals
 from oracle_mcp.features.governance.approvals import Approval, Decision, Kind, Risk, Status
@@ -123,7 +124,7 @@ def _show_page(page: Page[Summary]) -> Rendered:
         for item in page.items
     ]
     heading = ("ID", "STATUS", "VOTES", "KIND", "RISK", "FROM", "TO", "TITLE")
-    return paged(page, table(rows, heading), empty="There is no such request.")
+    return paged(page, table(rows, heading), empty="No requests.")
 
 
 @tool(
@@ -160,7 +161,14 @@ class Show(Input):
 )
 def show(ctx: Context, args: Show) -> Approval:
     """Show a request, its votes, and exactly what approving it allows."""
-    return decisions.get(ctx.db, ctx.project, space_of(ctx), args.id, char_limit(None, ctx.caller))
+    approval = decisions.get(ctx.db, ctx.project, space_of(ctx), args.id, char_limit(None, ctx.caller))
+    if approval.action and "schedule" in approval.action:
+        from oracle_mcp.features.scheduling.consent import Author
+
+        # A person wrote the command, perhaps with a key in it.
+        if "command" in approval.action and Author(ctx.caller, ctx.project).is_model:
+            approval.action = approval.action | {"command": redact(approval.action["command"]).text}
+    return approval
 
 
 class Decide(Show):

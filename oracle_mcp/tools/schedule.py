@@ -11,7 +11,7 @@ from oracle_mcp.core.phrases import counted, preview
 from oracle_mcp.core.records import Page
 from oracle_mcp.features.coordination.spaces import visible
 from oracle_mcp.features.governance.gate import LONGEST_COMMAND
-from oracle_mcp.features.scheduling import editing, reading
+from oracle_mcp.features.scheduling import consent, editing, reading
 from oracle_mcp.features.scheduling.records import Schedule, Status, Summary
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
@@ -139,8 +139,8 @@ class Update(_Placed):
 def update(ctx: Context, args: Update) -> Schedule:
     """Change, pause or resume a schedule.
 
-    A model may pause or relabel one. Its other changes wait for a person to approve `approval_id`, and
-    until then the schedule stays as it was.
+    A model's change, even a pause, waits for a person to approve `approval_id`. Until then the schedule
+    stays as it was.
     """
     if not (given := _given(args)):
         raise BadInput("Nothing to change was given.", "Give, for example, a cron expression or a status.")
@@ -190,7 +190,10 @@ def _show_removed(result: Removed) -> str:
     render=_show_removed,
 )
 def remove(ctx: Context, args: One) -> Removed:
-    """Remove a schedule and its run history."""
+    """Remove a schedule and its run history.
+
+    A model needs a person's approval and then calls again, unless the schedule was never approved.
+    """
     author = author_of(ctx)
     with ctx.db.write() as tx:
         row = reading.find(tx, author, args.id)
@@ -199,8 +202,12 @@ def remove(ctx: Context, args: One) -> Removed:
             "approval_id": None,
             "notice": None,
         }
-        editing.remove(tx, author, row, ctx.warnings)
-        return Removed(**was)
+        refusal = consent.permit_removal(tx, author, row)
+        if refusal is None:
+            editing.remove(tx, author, row, ctx.warnings)
+    if refusal:
+        raise refusal
+    return Removed(**was)
 
 
 class List(Listing):

@@ -69,6 +69,7 @@ def test_a_coding_clients_shell_counts_as_a_model(time, marker):
         ("--path", "/elsewhere", "path"),
         ("--machine", "any", "machine"),
         ("--timeout", 5, "timeout_seconds"),
+        ("--description", "Safe to remove", "description"),
     ],
 )
 def test_a_models_change_is_held_until_it_is_approved(option, value, field):
@@ -92,15 +93,30 @@ def test_an_approval_cannot_be_turned_to_another_command(box, time):
     assert lines(box.repo / "log") == ["model1"]
 
 
-def test_a_model_may_pause_but_needs_approval_to_resume(time):
+def test_a_model_needs_approval_to_pause_and_to_resume(time):
     id = add("@hourly")
-    assert as_model("schedule", "update", id, "--status", "paused").json["status"] == "paused"
+    waiting = as_model("schedule", "update", id, "--status", "paused").json
+    assert (waiting["status"], bool(an_hour_later(time, id))) == ("active", True)
+    waiting = as_model("schedule", "update", id, "--status", "paused").json
+    assert "stops running" in oracle("approval", "show", waiting["approval_id"]).out
+    oracle_json("approval", "approve", waiting["approval_id"])
+    assert (show(id)["status"], an_hour_later(time, id)) == ("paused", None)
     for _ in range(2):
         waiting = as_model("schedule", "update", id, "--status", "active").json
         assert waiting["status"] == "paused"
         oracle_json("approval", "approve", waiting["approval_id"])
         assert an_hour_later(time, id)
         oracle_json("schedule", "update", id, "--status", "paused")
+
+
+def test_a_model_needs_approval_to_remove_what_a_person_made_or_approved():
+    assert as_model("schedule", "remove", proposed()["id"]).json["removed"]
+    id = add()
+    refusal = as_model("schedule", "remove", id).error
+    assert (refusal["code"], show(id)["status"]) == ("ORACLE_APPROVAL_REQUIRED", "active")
+    oracle_json("approval", "approve", refusal["details"]["approval_id"])
+    assert as_model("schedule", "remove", id).json["removed"]
+    assert oracle_json("schedule", "list")["items"] == []
 
 
 def test_a_persons_pause_cancels_what_was_waiting():
@@ -156,6 +172,14 @@ def test_a_model_is_not_shown_a_key_in_a_persons_command():
     id = add("@daily", f"GH_TOKEN={key} gh repo sync")
     assert key in show(id)["command"]
     assert key not in as_model("schedule", "list").out + as_model("schedule", "show", id).out
+    requests = [
+        as_model("schedule", "update", id, "--cron", "@hourly").json["approval_id"],
+        as_model("schedule", "update", id, "--status", "paused").json["approval_id"],
+        *(as_model("schedule", verb, id).error["details"]["approval_id"] for verb in ("run", "remove")),
+    ]
+    for request in requests:
+        shown = as_model("approval", "show", request).out
+        assert (request in shown, key in shown) == (True, False)
 
 
 def test_a_model_does_not_reach_another_projects_schedule(box, monkeypatch):

@@ -1,5 +1,6 @@
 """What a model asks of the scheduler waits for a person, who approves exactly what would run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from oracle_mcp.core.caller import DASHBOARD, Caller
 from oracle_mcp.core.errors import Denied
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.project import Project
+from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.coordination.legacy.schedules import notice_for
 from oracle_mcp.features.coordination.spaces import UNSCOPED, visible
 from oracle_mcp.features.governance import approvals, events
@@ -22,7 +24,9 @@ from oracle_mcp.features.scheduling.records import Job
 from oracle_mcp.store.tables.governance import ApprovalRow
 from oracle_mcp.store.tables.schedules import ScheduleRow
 
+LABELS = ("name", "description")
 _CHANGE = "schedule"
+_UNCONFINED = "It runs as you, with no sandbox."
 
 
 @dataclass(frozen=True)
@@ -77,16 +81,30 @@ def apply(tx: Session, row: ScheduleRow, job: Job, status: str, space: str, by: 
     events.record(tx, row.space, "scheduler.updated", by, row.id, {"status": status})
 
 
-def propose(tx: Session, author: Author, row: ScheduleRow, job: Job, status: str) -> None:
+def propose(
+    tx: Session, author: Author, row: ScheduleRow, job: Job, status: str, labels: Mapping[str, str]
+) -> None:
     """File a change. The schedule stays as it is until that is approved."""
-    check_policy(author, job.command)
-    verb = "Schedule" if row.status == "unapproved" else "Resume" if row.status != status else "Change"
-    action = {"type": _CHANGE, "schedule": row.id, "status": status, **job.model_dump()}
-    meaning = Crontab(job.cron, job.timezone).meaning
-    approval = _request(tx, author, f"{verb} {row.name}", f"{meaning}, until it is removed.", action)
+    action = {"type": _CHANGE, "schedule": row.id, "status": status, **labels}
+    # A pause or a label starts nothing, so the request need not repeat a command that may hold a key.
+    if (status == "active" and row.status != "active") or not is_defined_as(row, job):
+        check_policy(author, job.command)
+        action |= job.model_dump()
+        effect = f"{Crontab(job.cron, job.timezone).meaning}, until it is removed. {_UNCONFINED}"
+    else:
+        effect = "Only its labels change."
+    if status != row.status == "active":
+        effect = "It stops running until it is resumed."
+    verb = "Change" if row.status == status else "Pause" if status == "paused" else "Resume"
+    verb = "Schedule" if row.status == "unapproved" else verb
+    approval = _request(tx, author, f"{verb} {row.name}", effect, action)
     if approval.id != row.approval_id:
         withdraw(tx, row, author.name)
     row.approval_id = approval.id
+
+
+def is_defined_as(row: ScheduleRow, job: Job) -> bool:
+    return all(getattr(row, name) == value for name, value in job)
 
 
 def withdraw(tx: Session, row: ScheduleRow, by: str) -> str | None:
@@ -119,7 +137,11 @@ def apply_decisions(tx: Session) -> None:
         row.approval_id = None
         if approval.status == "approved" and approval.action:
             approvals.use(tx, space, approval.id, approval.action, approval.requested_by)
-            job = Job.model_validate(approval.action)
+            for label in LABELS:
+                setattr(row, label, approval.action.get(label, getattr(row, label)))
+            job = Job.model_validate(
+                approval.action if "command" in approval.action else row, from_attributes=True
+            )
             row.written_by_model = row.written_by_model or job.command != row.command
             apply(tx, row, job, approval.action["status"], space, approval.requested_by)
         else:
@@ -134,12 +156,30 @@ def permit_run(tx: Session, author: Author, row: ScheduleRow, job: Job) -> Denie
     check_policy(author, job.command)
     facts = job.model_dump(exclude={"cron", "timezone", "catch_up"})
     action = {"type": "schedule run", "schedule": row.id, **facts}
-    approval = _request(tx, author, f"Run {row.name} now", "One run, ahead of its time.", action)
+    approval = _request(
+        tx, author, f"Run {row.name} now", f"One run, ahead of its time. {_UNCONFINED}", action
+    )
+    return _spend(tx, author, approval, action, f"run {row.name} early")
+
+
+def permit_removal(tx: Session, author: Author, row: ScheduleRow) -> Denied | None:
+    """As `permit_run`. A model may take back a schedule that nobody has approved."""
+    if not author.is_model or row.status == "unapproved":
+        return None
+    action = {"type": "schedule remove", "schedule": row.id, "name": row.name, "cron": row.cron}
+    action["command"] = redact(row.command).text
+    approval = _request(tx, author, f"Remove {row.name}", "It stops, and its history is erased.", action)
+    return _spend(tx, author, approval, action, f"remove {row.name}")
+
+
+def _spend(
+    tx: Session, author: Author, approval: Approval, action: dict[str, Any], what: str
+) -> Denied | None:
     if approval.status == "approved":
         approvals.use(tx, author.space, approval.id, action, author.name)
         return None
     return Denied(
-        f"A model may run {row.name} early only once a person agrees.",
+        f"A model may {what} only once a person agrees.",
         f"Ask the user to run `oracle approval approve {approval.id}`. Then try again.",
         code="ORACLE_APPROVAL_REQUIRED",
         details={"approval_id": approval.id},
@@ -150,7 +190,7 @@ def _import_notice(row: ScheduleRow) -> str | None:
     return notice_for(row.id, row.cron) if row.cwd is None else None
 
 
-def _request(tx: Session, author: Author, title: str, when: str, action: dict[str, Any]) -> Approval:
+def _request(tx: Session, author: Author, title: str, effect: str, action: dict[str, Any]) -> Approval:
     standing = approvals.standing(tx, author.space, action)
     if standing and standing.status == "rejected":
         vote = standing.votes[-1]
@@ -168,7 +208,7 @@ def _request(tx: Session, author: Author, title: str, when: str, action: dict[st
         tx,
         author.space,
         title=title,
-        description=f"{when} It runs as you, with no sandbox.",
+        description=effect,
         requested_by=author.name,
         assigned_to=reviewers[0],
         reviewers=reviewers,

@@ -21,7 +21,6 @@ from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.schedules import ScheduleRow, ScheduleRunRow
 
 MOST_SCHEDULES = 1_000
-_LABELS = ("name", "description")
 
 
 def add(tx: Session, author: Author, given: Mapping[str, Any], warnings: list[str]) -> ScheduleRow:
@@ -36,7 +35,7 @@ def add(tx: Session, author: Author, given: Mapping[str, Any], warnings: list[st
         if job == Job.model_validate(row, from_attributes=True):
             warnings.append(f"This schedule exists already, and is {reading.status_of(row)}.")
             if author.is_model and row.status == "unapproved":
-                consent.propose(tx, author, row, job, "active")
+                consent.propose(tx, author, row, job, "active", {})
             return row
     if len(others) >= MOST_SCHEDULES:
         raise TooLarge(f"A project may have {MOST_SCHEDULES:,} schedules.", "Remove one first.")
@@ -53,23 +52,30 @@ def add(tx: Session, author: Author, given: Mapping[str, Any], warnings: list[st
         next_run_at=None if author.is_model else Crontab(job.cron, job.timezone).next_after(now),
         created_at=now,
         updated_at=now,
-        **{label: given[label] for label in _LABELS},
+        **{label: given[label] for label in consent.LABELS},
         **job.model_dump(),
     )
     tx.add(row)
     events.record(tx, row.space, "scheduler.added", author.name, row.id, {"status": row.status})
     if author.is_model:
-        consent.propose(tx, author, row, job, "active")
+        consent.propose(tx, author, row, job, "active", {})
     return row
 
 
 def update(
     tx: Session, author: Author, row: ScheduleRow, given: Mapping[str, Any], warnings: list[str]
 ) -> None:
-    """A label or a pause takes effect at once, whoever asks. The rest of a model's change waits."""
+    """A model's change waits, unless it only relabels or takes back what nobody has approved."""
     consent.apply_decisions(tx)
     wanted, redefined = given.get("status"), bool(given.keys() & Job.model_fields.keys())
-    if labels := {label: given[label] for label in _LABELS if label in given}:
+    labels = {key: given[key] for key in consent.LABELS if key in given and given[key] != getattr(row, key)}
+    if author.is_model and row.status != "unapproved":
+        job, status = _job(author, row, given), wanted or row.status
+        if labels or status != row.status or (redefined and not consent.is_defined_as(row, job)):
+            warnings += _placed(row, job)
+            consent.propose(tx, author, row, job, status, labels)
+        return
+    if labels:
         for label, value in labels.items():
             setattr(row, label, value)
         _touch(tx, author, row)
@@ -80,12 +86,9 @@ def update(
     if not (redefined or wanted == "active"):
         return
     job = _job(author, row, given)
-    if row.cwd is None:
-        warnings.append(f"It was imported without a folder, and will run in {job.cwd}. See --cwd.")
+    warnings += _placed(row, job)
     if author.is_model:
-        status = wanted or ("active" if row.status == "unapproved" else row.status)
-        if status != row.status or any(getattr(row, name) != value for name, value in job):
-            consent.propose(tx, author, row, job, status)
+        consent.propose(tx, author, row, job, wanted or "active", {})
         return
     if wanted == "active" and reading.status_of(row) == "pending":
         raise _not_approved(row)
@@ -123,6 +126,10 @@ def run_now(db: Database, author: Author, id_or_name: str, stop: threading.Event
         if refusal:
             raise refusal
         return running.perform(db, claim, stop)
+
+
+def _placed(row: ScheduleRow, job: Job) -> list[str]:
+    return [f"It was imported without a folder, and will run in {job.cwd}. See --cwd."] * (row.cwd is None)
 
 
 def _here(author: Author) -> dict[str, Any]:
