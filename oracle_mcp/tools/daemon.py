@@ -15,7 +15,14 @@ from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
 from oracle_mcp.toolkit.display import Rendered, local_time, table
 from oracle_mcp.tools.shared.fields import Cursor, Limit
-from oracle_mcp.tools.shared.hosting import Listen, Stopped, run_in_foreground, settings_for, show_stopped
+from oracle_mcp.tools.shared.hosting import (
+    Listen,
+    Stopped,
+    run_in_foreground,
+    settings_for,
+    show_stopped,
+    warn_of_another_database,
+)
 from oracle_mcp.tools.shared.pages import fitting_count
 
 
@@ -39,14 +46,6 @@ class Status(Record):
     changed: bool = Field(False, exclude=True)
 
 
-def _database_name(ctx: Context) -> str:
-    """Without opening it, since it may be away."""
-    from oracle_mcp.store import engines
-
-    address = engines.address_of(ctx.settings.database.url)
-    return str(engines.sqlite_path(address) or engines.shown(address))
-
-
 def _status_of(ctx: Context, state: State) -> Status:
     status = Status.model_validate(
         {**dict(state), "running": True, "status": "running", "log": str(runtime_state.file_of("log"))}
@@ -55,10 +54,7 @@ def _status_of(ctx: Context, state: State) -> Status:
         ctx.warnings.append(f"{mismatch.message} {mismatch.suggestion}")
     elif state.installation != workers.installation():
         ctx.warnings.append(f"The Runtime was started by another installation. {runtime_client.RESTART}")
-    if (own := _database_name(ctx)) != state.database_path:
-        ctx.warnings.append(
-            f"The Runtime keeps its records in {state.database_path}, but commands here use {own}."
-        )
+    warn_of_another_database(ctx)
     try:
         live = runtime_client.request(state, "GET", "/v1/daemon/status", seconds=10)
     except OracleError as error:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from oracle_mcp.adapters import runtime_state
 from oracle_mcp.core.caller import require_own_terminal
 from oracle_mcp.core.errors import Denied
 from oracle_mcp.core.phrases import counted
@@ -105,4 +106,10 @@ def copy(ctx: Context, args: Copy) -> Transfer:
     require_own_terminal(ctx.caller, "copy the database", "db copy URL")
     source = moving.open_existing(args.source) if args.source else ctx.db
     target = open_database(args.url, wal=ctx.settings.database.wal)
-    return moving.copy(source, target, replace=args.replace, report=_report(ctx))
+    done = moving.copy(source, target, replace=args.replace, report=_report(ctx))
+    if (state := runtime_state.running()) and state.database_path == source.name:
+        done.warnings.append(
+            "The Runtime goes on writing to the source. To move, run `oracle daemon stop`, "
+            "copy again with --replace, change the setting, and start it."
+        )
+    return done

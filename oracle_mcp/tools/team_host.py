@@ -22,12 +22,14 @@ from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
 from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
 from oracle_mcp.tools.shared.fields import Limit, Listing, Text
+from oracle_mcp.tools.shared.hosting import warn_of_another_database
 from oracle_mcp.tools.shared.mail import written_out
 from oracle_mcp.tools.shared.members import AgentName
 from oracle_mcp.tools.shared.tasks import task_cells
 
 
-def _database(ctx: Context) -> Database:
+def _database(ctx: Context, elsewhere: str = "") -> Database:
+    warn_of_another_database(ctx, elsewhere)
     ctx.warnings += import_if_changed(ctx.db)
     return ctx.db
 
@@ -72,7 +74,7 @@ def _show_issued(issued: IssuedToken) -> Rendered:
 def issue(ctx: Context, args: Issue) -> IssuedToken:
     """Issue one agent's token for one remote project. It is shown once; only its SHA-256 is kept."""
     lasting = None if args.expires_in is None else tokens.lifetime(args.expires_in)
-    with _database(ctx).write() as tx:
+    with _database(ctx, "The token does not work yet. ").write() as tx:
         return tokens.issue(
             tx, args.project, args.agent, role=args.role, project_name=args.project_name, lasting=lasting
         )
@@ -96,7 +98,7 @@ def _show_revoked(token: Token) -> str:
 )
 def revoke(ctx: Context, args: Revoke) -> Token:
     """Revoke a token. Its calls are refused and its open sockets closed at once."""
-    with _database(ctx).write() as tx:
+    with _database(ctx, "The token may still work. ").write() as tx:
         return tokens.revoke(tx, args.id.strip())
 
 

@@ -27,6 +27,7 @@ from oracle_mcp.tools.shared.fields import Limit, MaxChars, char_limit
 from oracle_mcp.tools.shared.mail import position_of
 
 _SHORTEST_TEXT = 200
+_RECENT_EVENTS = 50
 
 
 def _show_standing(standing: Standing) -> str:
@@ -96,6 +97,8 @@ def connect(ctx: Context, args: Connect) -> Connected:
     if not token:
         raise BadInput("No token was given.", f"Set {TOKEN_VARIABLE} to what `oracle team token` printed.")
     profile = team_profile.checked(args.url, token)
+    if profile.url.endswith(("/mcp", "/sse")):
+        raise BadInput("That address is for MCP clients.", f"Leave out the final {profile.url[-4:]}.")
     if not (profile.is_encrypted or profile.is_loopback):
         ctx.warnings.append(
             "Over plain http, the token and every message can be read on the way. "
@@ -148,7 +151,8 @@ def _warn_of_variables(ctx: Context) -> None:
 
 class Watch(Input):
     cursor: Annotated[str | None, Cli(aliases=("--after",), metavar="ID"), Formerly("after")] = Field(
-        None, description="The last event you have, or `now`. By default, from the first."
+        None,
+        description=f"The last event you have, 0 for all, or `now`. By default, {_RECENT_EVENTS} back.",
     )
     timeout: float = Field(40, ge=0, description="Seconds to wait for one batch.")
     once: bool = Field(False, description="On the command line, stop after one batch.")
@@ -166,6 +170,8 @@ class TeamEvent(Record):
 
 def _gist(event: TeamEvent) -> str:
     told = event.payload
+    if notice := told.get("notice"):
+        return str(notice)
     if mail := told.get("message"):
         text = ": ".join(filter(None, [mail.get("subject"), mail["body"]]))
         return f"{mail['id']}  {mail['from']} -> {mail['to']}  {preview(text, 300)}"
@@ -206,6 +212,13 @@ def watch(ctx: Context, args: Watch) -> Batch[TeamEvent]:
     or its token stops working.
     """
     asked = None if args.cursor == "now" else position_of(args.cursor)
+    if not args.cursor:
+        with ctx.db.connect() as connection:
+            asked = replay.before_latest(connection, ctx.membership.project, _RECENT_EVENTS)
+        if asked:
+            ctx.warnings.append(
+                f"This starts {_RECENT_EVENTS} events back. For all, give cursor (--after) 0."
+            )
     found = replay.wait(
         ctx.db, ctx.membership, asked, limit=args.limit, seconds=args.timeout, gone=ctx.observer.gone
     )

@@ -11,6 +11,12 @@ from tests.scheduling.support import HELD, add, fire, is_dead, lines, needs_sh, 
 from tests.support.drivers import ORACLE, eventually, memory_client, oracle, oracle_json, tool_result
 
 pytestmark = [needs_sh, pytest.mark.anyio]
+# As under `timeout`. It ends once a file named `go` exists.
+IN_ITS_OWN_GROUP = (
+    f"'{sys.executable}' -uSc 'import os, time; os.setpgid(0, 0)\n"
+    'print(os.getpid(), file=open("started", "a"), flush=True); os.write(1, b"began\\n")\n'
+    'while not os.path.exists("go"): time.sleep(0.02)\''
+)
 
 
 def test_a_schedule_from_adding_to_removal(box, time, either_database):
@@ -93,13 +99,12 @@ def test_a_key_in_the_output_is_not_stored(box):
     assert key.encode() not in b"".join(path.read_bytes() for path in box.oracle_home.glob("runtime/*.db*"))
 
 
-def test_a_time_out_ends_the_whole_process_group(box):
-    sleeper = f"'{sys.executable}' -Sc 'import time; time.sleep(600)'"
-    id = add("@daily", f"{sleeper} & echo $! > child; echo began; wait", "--timeout", 0.1)
+def test_a_time_out_ends_all_that_it_started(box):
+    id = add("@daily", f"{IN_ITS_OWN_GROUP} & wait", "--timeout", 0.2)
     # On a busy machine the time may be up before the shell has started anything.
     run = eventually(lambda: (ran := oracle("schedule", "run", id, "--json").json)["output"] and ran)
     assert (run["status"], run["exit_code"], run["output"]) == ("timed_out", None, "began\n")
-    eventually(lambda: is_dead(lines(box.repo / "child")[0]))
+    eventually(lambda: is_dead(lines(box.repo / "started")[-1]))
 
 
 async def test_long_output_is_bounded_with_a_note_and_what_is_kept_is_reachable():
@@ -118,6 +123,17 @@ async def test_long_output_is_bounded_with_a_note_and_what_is_kept_is_reachable(
     assert "".join(part["output"] for part in parts) == whole["output"]
 
 
+def test_a_restore_repeats_no_time_that_has_run(box, time, either_database):
+    id = add("@daily")
+    saved = oracle_json("db", "backup")["target"]
+    time.advance(days=1)
+    assert fire(id)
+    oracle_json("db", "restore", saved, "--replace")
+    assert fire(id) is None
+    time.advance(days=1)
+    assert fire(id)
+
+
 def test_a_timed_run_does_not_overlap_one_by_hand(box, time):
     id = add("@hourly", HELD)
     with under_way(box, lambda: subprocess.run([*ORACLE, "schedule", "run", id], capture_output=True)):
@@ -131,15 +147,15 @@ def test_a_timed_run_does_not_overlap_one_by_hand(box, time):
 
 @pytest.mark.parametrize(("how", "note"), [(signal.SIGINT, "Ctrl-C"), (signal.SIGKILL, "died")])
 def test_a_run_whose_process_is_ended_is_interrupted_and_blocks_nothing(box, how, note):
-    id = add("@daily", HELD)
+    id = add("@daily", f"{IN_ITS_OWN_GROUP} & wait")
     with subprocess.Popen([*ORACLE, "schedule", "run", id], stderr=subprocess.DEVNULL) as process:
         (pid,) = eventually(lambda: lines(box.repo / "started"))
         assert show(id)["last_run"]["status"] == "running"
         process.send_signal(how)
     (run,) = runs(id)
     assert (run["status"], note in run["note"]) == ("interrupted", True)
-    box.write("go", "")
     eventually(lambda: is_dead(pid))
+    box.write("go", "")
     assert oracle("schedule", "run", id).code == 0
     assert not list(box.oracle_home.glob("schedules/*"))
 

@@ -75,6 +75,15 @@ def test_a_restore_turns_back_and_keeps_what_it_replaced(box, either_database):
     assert everything() == later
 
 
+def test_after_a_loss_a_team_is_told_that_tokens_are_back_and_no_event_id_returns(box):
+    oracle_json("team", "token", "--project", "clew", "--agent", "lead")
+    saved = oracle_json("db", "backup")["target"]
+    box.env["ORACLE_DATABASE_URL"] = f"sqlite:///{box.folder}/new.db"
+    assert "work again" in oracle_json("db", "restore", saved)["warnings"][0]
+    assert oracle_json("daemon", "events")["last_event_id"] > 1_000_000
+    assert oracle_json("audit", "verify")["valid"]
+
+
 def test_a_backup_is_one_private_file_that_replaces_nothing(box):
     fill()
     oracle_json("db", "backup", "my backup?.db")

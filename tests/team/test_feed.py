@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from oracle_mcp.core import clock
 from oracle_mcp.features.coordination.messages.posting import Letter
+from oracle_mcp.features.governance import audit
 from oracle_mcp.features.team import bursts, presence, replay, tokens
 from oracle_mcp.store.database import open_database
 from tests.support.drivers import oracle_json
@@ -36,6 +37,8 @@ def test_a_watcher_far_behind_gets_its_own_projects_events_once_and_in_order(eit
     events = reader.events()
     assert bodies(events) == texts
     assert [event["id"] for event in events] == sorted({event["id"] for event in events})
+    recent = reader("watch", once=True)
+    assert (recent["items"], "(--after) 0" in recent["warnings"][0]) == (events[-50:], True)
     newest = audited("message.sent")[0]
     assert (newest["id"], newest["target"]) in [
         (event["id"], event["payload"].get("message", {}).get("id")) for event in events
@@ -85,6 +88,28 @@ def test_a_cursor_past_the_end_is_not_waited_on(join):
     send_many(reader, ["next"])
     assert bodies(reader.events(batch["cursor"])) == ["next"]
     assert reader.refused("watch", cursor="-1").exit_code == 2
+
+
+def test_a_restore_reuses_no_id_tells_watchers_and_revives_no_token(either_database, join):
+    reader, fired = join("reader"), join("fired")
+    saved = oracle_json("db", "backup")["target"]
+    for _ in range(2):
+        send_many(reader, "abcde")
+        oracle_json("team", "token-revoke", fired.token_id)
+        cursor = str(reader.events()[-1]["id"])
+        oracle_json("db", "restore", saved, "--replace")
+        send_many(reader, "0123456789")
+        told, *news = reader.events(cursor)
+        assert (told["type"], bodies(news)) == ("swarm.restored", list("0123456789"))
+        assert fired.refused("status").code == "ORACLE_TOKEN_REVOKED"
+    verdict, quick = oracle_json("audit", "verify"), audit.verify_latest(database(), 3)
+    assert (verdict["valid"], verdict["verified_entries"]) == (True, verdict["entries"])
+    assert (quick.valid, quick.verified_entries) == (True, 3)
+    with database().locked() as connection:
+        connection.exec_driver_sql(
+            f"DELETE FROM governance_events WHERE id = {told['payload']['lastEventId']}"
+        )
+    assert audit.verify(database()).fault == audit.verify_latest(database(), 3).fault == "removed"
 
 
 def test_one_bad_letter_does_not_spoil_its_burst(either_database, join):

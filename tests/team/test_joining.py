@@ -90,11 +90,21 @@ def test_a_token_stops_working_when_it_is_revoked_or_expires(either_database, jo
     assert other("inbox")["total"] == 0
 
 
+def test_a_runtime_that_was_left_on_the_old_database_is_pointed_out(join, box):
+    token_id, moved = join("lead").token_id, f"sqlite:///{box.folder}/moved.db"
+    assert "daemon stop" in oracle("db", "copy", moved).err
+    box.env["ORACLE_DATABASE_URL"] = moved
+    assert "may still work" in oracle("team", "token-revoke", token_id).err
+    assert "not work yet" in oracle("team", "token", "--project", "clew", "--agent", "builder").err
+    assert "commands here use" in oracle("schedule", "list").err
+
+
 def test_connect_saves_only_what_works(host, join, box, no_pauses, monkeypatch):
     token, saved = join("lead").token, box.oracle_home / "remote.json"
     for arguments, code in [
         ([host.public_url], 2),
         (["oracle.example.com", "--token", token], 2),
+        (["http://127.0.0.1:1/mcp", "--token", token], 2),
         ([token, "--token", host.public_url], 2),
         ([host.public_url, "--token", host.token], 2),
         ([host.public_url, "--token", token + "x"], 3),

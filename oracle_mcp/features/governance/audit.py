@@ -15,7 +15,16 @@ from oracle_mcp.core.errors import BadInput, StorageError
 from oracle_mcp.core.files import private_dir, write_atomically
 from oracle_mcp.core.project import home_dir
 from oracle_mcp.core.records import Page, Record, omitted_when_empty
-from oracle_mcp.features.governance.events import DENIED, FIRST_HASH, REFUSALS, Event, event_of, link_hash
+from oracle_mcp.features.governance.events import (
+    DENIED,
+    FIRST_HASH,
+    REFUSALS,
+    RESTORED,
+    WHOLE_DATABASE,
+    Event,
+    event_of,
+    link_hash,
+)
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.governance import ChainHead, EventRow
 
@@ -106,8 +115,8 @@ def verify(db: Database, expected: str | None = None) -> Verdict:
         entries = tx.scalar(select(func.count()).select_from(EventRow)) or 0
         last, last_hash, broken = _walk(tx)
         broken = broken or _check_head(tx, last, last_hash) or _check_known(tx, last, known)
+        sound = _count(tx, 0, min(last, broken.at - 1)) if broken and broken.fault != "replaced" else 0
     if broken:
-        sound = 0 if broken.fault == "replaced" else max(min(last, broken.at - 1), 0)
         return Verdict(
             valid=False,
             entries=entries,
@@ -117,7 +126,7 @@ def verify(db: Database, expected: str | None = None) -> Verdict:
             reason=broken.reason,
         )
     head = f"{last}:{last_hash}"
-    verdict = Verdict(valid=True, entries=entries, verified_entries=last, head=head)
+    verdict = Verdict(valid=True, entries=entries, verified_entries=entries, head=head)
     try:
         private_dir(private_dir(home_dir()) / "audit")
         write_atomically(witness, head.encode(), private=True)
@@ -132,10 +141,11 @@ def verify_latest(db: Database, count: int) -> Verdict:
     with db.read() as tx, _any_bytes(tx, "surrogateescape"):
         entries = tx.scalar(select(func.count()).select_from(EventRow)) or 0
         newest = tx.scalar(select(func.max(EventRow.id))) or 0
-        start = max(newest - count, 0) if entries == newest else 0
+        earlier = select(EventRow.id).order_by(EventRow.id.desc()).offset(count).limit(1)
+        start = (tx.scalar(earlier) or 0) if entries == newest - _skipped(tx) else 0
         last, last_hash, broken = _walk(tx, start)
         broken = broken or _check_head(tx, last, last_hash) or _check_known(tx, last, known)
-    verdict = Verdict(valid=not broken, entries=entries, verified_entries=last - start)
+        verdict = Verdict(valid=not broken, entries=entries, verified_entries=_count(tx, start, last))
     if broken:
         verdict.broken_at, verdict.fault, verdict.reason = broken
     return verdict
@@ -164,6 +174,16 @@ def _any_bytes(tx: Session, errors: str) -> Iterator[None]:
         driver.text_factory = str
 
 
+def _count(tx: Session, after: int, through: int) -> int:
+    return tx.scalar(select(func.count()).where(EventRow.id > after, EventRow.id <= through)) or 0
+
+
+def _skipped(tx: Session) -> int:
+    """How many ids belonged to records that a restore undid."""
+    found = tx.execute(select(EventRow.id, EventRow.target).filter_by(space=WHOLE_DATABASE, type=RESTORED))
+    return sum(id - int(after) - 1 for id, after in found if re.fullmatch(r"[0-9]{1,18}", str(after)))
+
+
 def _rows(tx: Session, start: int) -> Iterator[Sequence[Any]]:
     first = select(*EventRow.__table__.columns).order_by(EventRow.id).limit(_BATCH)
     query = first.where(EventRow.id > start) if start else first
@@ -178,7 +198,8 @@ def _walk(tx: Session, start: int = 0) -> tuple[int, str, _Break | None]:
     last_hash = (start and tx.scalar(select(EventRow.hash).where(EventRow.id == start))) or FIRST_HASH
     for *fields, stored_hash in _rows(tx, start):
         id, previous_hash, intact = fields[0], fields[-1], link_hash(fields) == stored_hash
-        if not (intact and id == last + 1 and previous_hash == last_hash):
+        follows = id == last + 1 or (fields[2], fields[4]) == (RESTORED, str(last))
+        if not (intact and follows and previous_hash == last_hash):
             return last, last_hash, _diagnosis(tx, last + 1, last_hash, id, intact=intact)
         last, last_hash = id, stored_hash
     return last, last_hash, None

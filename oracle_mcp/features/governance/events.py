@@ -24,6 +24,10 @@ DENIED = "denied"
 REFUSALS = (DENIED, "agent.denied")
 """With those that the coding agent met."""
 
+RESTORED = "db.restored"
+"""The one record that may skip ids. Its target is the id of the record that it follows."""
+WHOLE_DATABASE = "database"
+
 _LONGEST_NAME = 64
 _compact = json.JSONEncoder(separators=(",", ":"), default=repr).encode
 _READ_HEAD = select(ChainHead.id, ChainHead.hash)
@@ -84,6 +88,13 @@ def record_all(tx: Session, changes: Sequence[tuple[str, str, str, str, Mapping[
         ) from None
     connection.execute(_MOVE_HEAD, {"new_id": ids[-1], "new_hash": digest})
     return ids
+
+
+def record_restoration(tx: Session, used_through: int, actor: str) -> None:
+    """Go on past the ids of the records that were undone, so that no reader's cursor is ahead of news."""
+    last, digest = tx.connection().execute(_READ_HEAD).first() or _no_head()
+    tx.connection().execute(_MOVE_HEAD, {"new_id": used_through, "new_hash": digest})
+    record(tx, WHOLE_DATABASE, RESTORED, actor, str(last))
 
 
 def link_hash(fields: Sequence[object]) -> str:

@@ -10,6 +10,7 @@ from oracle_mcp.core.errors import BadInput, OracleError, StorageError
 from oracle_mcp.core.phrases import counted
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.features.governance import audit, events
+from oracle_mcp.features.setup import continuity
 from oracle_mcp.store import backups, engines, transfer
 from oracle_mcp.store.database import Database, open_database
 
@@ -28,7 +29,7 @@ class Transfer(Record):
 def back_up(db: Database, file: Path | None, report: Report) -> Transfer:
     if file and file.is_dir():
         file /= backups.new_path(db, "backup").name
-    path = file.absolute() if file else backups.new_path(db, "backup")
+    path = file.parent.resolve() / file.name if file else backups.new_path(db, "backup")
     if path.exists() or path.is_symlink():
         raise BadInput(f"{path} exists, and a backup replaces nothing.", "Choose another name.")
     if not path.parent.is_dir():
@@ -48,14 +49,9 @@ def restore(file: Path, url: str | None, *, wal: bool, replace: bool, report: Re
                 raise
             damaged = backups.set_aside(path)
             target = open_database(url, wal=wal)
-        done = _fill(source, target, replace=replace, report=report)
+        done = _fill(source, target, replace=replace, report=report, from_backup=True)
     if damaged:
         done.previous = str(damaged)
-    if done.previous:
-        done.warnings.append(
-            "Tokens revoked and approvals used since the backup are valid again: "
-            "see `oracle team token-list` and `oracle approval list`."
-        )
     return done
 
 
@@ -80,7 +76,9 @@ def open_existing(url: str) -> Database:
     return open_database(url)
 
 
-def _fill(source: Database, target: Database, *, replace: bool, report: Report) -> Transfer:
+def _fill(
+    source: Database, target: Database, *, replace: bool, report: Report, from_backup: bool = False
+) -> Transfer:
     with ExitStack() as stack:
         # Held from the look at what it holds until the end, so nobody's write falls in between.
         into = stack.enter_context(target.locked())
@@ -96,10 +94,13 @@ def _fill(source: Database, target: Database, *, replace: bool, report: Report) 
             backups.write(target, previous, report)
         rows = stack.enter_context(source.view())
         counts = transfer.row_counts(rows)
+        tx = stack.enter_context(Session(into))
+        before = continuity.note(tx)
         transfer.replace_rows(rows, into, report)
+        warnings = continuity.carry_over(tx, before, from_backup=from_backup)
     audit.forget_head(target)
     done = _transfer(source.name, target.name, counts)
-    done.previous = str(previous) if previous else None
+    done.previous, done.warnings = str(previous) if previous else None, warnings
     return done
 
 

@@ -66,6 +66,12 @@ def head(connection: Connection) -> int:
     return connection.execute(_HEAD).scalar() or 0
 
 
+def before_latest(connection: Connection, project: str, count: int) -> int:
+    """The cursor that only a project's latest `count` events are past. 0 if it has no more."""
+    newest = select(FeedRow.id).where(FeedRow.project == project).order_by(FeedRow.id.desc())
+    return connection.scalar(newest.offset(count).limit(1)) or 0
+
+
 def after(
     connection: Connection, cursor: int, *, project: str | None = None, limit: int = 500
 ) -> list[Frame]:

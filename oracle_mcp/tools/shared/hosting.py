@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from oracle_mcp.adapters import runtime_state
 from oracle_mcp.core.errors import Denied
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.core.settings.schema import RuntimeSettings
@@ -55,3 +56,17 @@ def run_in_foreground(ctx: Context, args: Listen) -> Stopped:
         raise Denied("The Runtime runs in the foreground only in a terminal.", "Use `oracle daemon start`.")
     pkgutil.resolve_name(_HOST)(ctx.project.root, settings_for(ctx, args))
     return Stopped(stopped=True)
+
+
+def warn_of_another_database(ctx: Context, consequence: str = "") -> None:
+    """A Runtime keeps to the database that it started with, whatever the settings say later."""
+    from oracle_mcp.store import engines
+
+    # Not opened, since it may be away.
+    address = engines.address_of(ctx.settings.database.url)
+    own = str(engines.sqlite_path(address) or engines.shown(address))
+    if (state := runtime_state.running()) and state.database_path != own:
+        ctx.warnings.append(
+            f"{consequence}The Runtime keeps its records in {state.database_path}, "
+            f"but commands here use {own}. To move it there, run `oracle daemon stop` and start it again."
+        )

@@ -10,6 +10,7 @@ from oracle_mcp.features.scheduling.consent import Author
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Cli
 from oracle_mcp.tools.shared.fields import Text
+from oracle_mcp.tools.shared.hosting import warn_of_another_database
 from oracle_mcp.tools.shared.members import space_of
 
 EXAMPLE_ID = "schedule-20260314-9f3c21ab07"
@@ -24,5 +25,6 @@ def author_of(ctx: Context, *, everywhere: bool = False) -> Author:
     if everywhere and author.is_model:
         raise Denied("Only a person may see other projects' schedules.", "Leave out `all_projects`.")
     space_of(ctx)
+    warn_of_another_database(ctx)
     reading.settle(ctx.db)
     return author
