@@ -7,11 +7,10 @@ user's enters a command line.
 import json
 import os
 import re
-import shutil
 import subprocess
-from pathlib import Path
 from typing import Any
 
+from oracle_mcp.adapters.programs import on_path
 from oracle_mcp.core.errors import NotFound, OracleError, Unavailable
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.secrets import redact
@@ -36,13 +35,8 @@ _QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "
 _GRAPHQL_STATUSES = {"NOT_FOUND": 404, "FORBIDDEN": 403, "INSUFFICIENT_SCOPES": 403, "RATE_LIMITED": 429}
 
 
-def program(name: str = "gh") -> str | None:
-    """From PATH alone: Windows would otherwise prefer one in the current folder."""
-    folders = (Path(folder) for folder in os.get_exec_path())
-    file = f"{name}.exe" if os.name == "nt" else name
-    return next(
-        filter(None, (shutil.which(folder / file) for folder in folders if folder.is_absolute())), None
-    )
+def program() -> str | None:
+    return on_path("gh")
 
 
 def default_host() -> str:
@@ -64,7 +58,7 @@ def has_token(host: str) -> bool:
 
 def host_behind(alias: str) -> str:
     """The host that a name in ~/.ssh/config stands for."""
-    if not (ssh := program("ssh")):
+    if not (ssh := on_path("ssh")):
         return alias
     try:
         done = subprocess.run(

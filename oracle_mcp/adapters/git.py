@@ -6,89 +6,28 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from oracle_mcp.adapters.git_runner import (
+    CONFIG_NAMES,
+    git_environment,
+    git_output,
+    own_filters_off,
+)
+from oracle_mcp.adapters.programs import on_path
 from oracle_mcp.core.errors import BadInput, NotFound, OracleError
 
 _TIMEOUT_SECONDS = 60
-_SAFE_SETTINGS = {
-    "core.fsmonitor": "false",
-    "core.hooksPath": os.devnull,
-    # A partial clone would otherwise fetch, through whatever transport the repository names.
-    "protocol.allow": "never",
-    "diff.autoRefreshIndex": "true",
-}
-# Git sets these for its hooks; inherited, they would make a subfolder look like the top.
-_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 _STATUSES = {"A": "added", "C": "added", "D": "deleted", "R": "renamed", "U": "unmerged"}
 _PATCH_HEADINGS = rb"(?m)^\+\+\+ .*new/(\d+)$|^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
 _REVISION_HINT = "Name a branch, tag or commit, or a range such as main...HEAD."
 
 
-def git_program() -> str | None:
-    """Git, from PATH alone: Windows would otherwise prefer a `git.exe` in the current folder."""
-    name = "git.exe" if os.name == "nt" else "git"
-    for folder in map(Path, os.get_exec_path()):
-        if folder.is_absolute() and os.access(folder / name, os.X_OK):
-            return str(folder / name)
-    return None
-
-
-def git_environment(extra: dict[str, str] | None = None) -> dict[str, str]:
-    """One in which Git runs none of a repository's own programs, with `extra` as further settings."""
-    settings = _SAFE_SETTINGS | (extra or {})
-    env = {key: value for key, value in os.environ.items() if key not in _REDIRECTS}
-    given = env.get("GIT_CONFIG_COUNT", "")
-    first = int(given) if given.isdecimal() else 0
-    for index, (key, value) in enumerate(settings.items(), first):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    return env | {
-        "GIT_CONFIG_COUNT": str(first + len(settings)),
-        "GIT_DIFF_OPTS": "",
-        "GIT_NO_LAZY_FETCH": "1",
-        "GIT_OPTIONAL_LOCKS": "0",
-        "GIT_TERMINAL_PROMPT": "0",
-        "LC_ALL": "C",
-    }
-
-
-def own_filters_off(listing: list[str]) -> dict[str, str]:
-    """Settings that switch off the repository's own filters, given the scopes and names of its config."""
-    return {
-        f"{key.rpartition('.')[0]}.{name}": ""
-        for scope, key in zip(listing[::2], listing[1::2], strict=False)
-        if key.startswith("filter.") and scope not in ("system", "global")
-        for name in ("clean", "process", "required")
-    }
-
-
-def git_output(program: str, folder: Path, arguments: list[str], seconds: float) -> bytes | None:
-    """What Git prints, or None if it fails or takes longer."""
-    import subprocess
-
-    try:
-        return subprocess.run(
-            [program, "-c", "core.fsmonitor=false", *arguments],
-            cwd=folder,
-            env=git_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=seconds,
-            check=True,
-        ).stdout
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return None
-
-
 def ignored_paths(folder: Path) -> set[str] | None:
     """What Git ignores under `folder`, relative to it, with an ignored folder as one entry.
 
-    None if Git cannot say, or ignores `folder` itself. Every request with files needs this, so it
-    starts Git directly: importing GitPython takes longer than packing 500 files.
+    None if Git cannot say, or ignores `folder` itself.
     """
-    program = git_program()
-    if program is None:
-        return None
     listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
-    output = git_output(program, folder, listing, _TIMEOUT_SECONDS)
+    output = git_output(folder, listing, _TIMEOUT_SECONDS)
     if output is None:
         return None
     paths = {path.rstrip("/") for path in os.fsdecode(output).split("\0") if path}
@@ -121,7 +60,7 @@ class Repository:
     """The part of a repository under one folder. Use it in a `with` block."""
 
     def __init__(self, folder: Path) -> None:
-        self._program = git_program()
+        self._program = on_path("git")
         if self._program is None:
             raise OracleError(
                 "Git is not installed, or not on PATH.",
@@ -238,10 +177,10 @@ class Repository:
     def _filters_off(self) -> dict[str, str]:
         """Git runs a clean filter to compare a worktree. The user's own, such as LFS, stay on."""
         self._run("rev-parse", "--git-dir")
-        fields = os.fsdecode(self._run("config", "--list", "--name-only", "--show-scope", "-z")).split("\0")
-        if "core.hookspath" not in fields:
+        listing = self._run(*CONFIG_NAMES)
+        if b"core.hookspath" not in listing.split(b"\0"):
             raise _failed("version 2.31 or newer is needed to switch off a repository's programs")
-        return own_filters_off(fields)
+        return own_filters_off(listing)
 
     def _start(self, *arguments: str) -> Any:
         from subprocess import PIPE

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from oracle_mcp.adapters.git import git_output, git_program
+from oracle_mcp.adapters.git_runner import (
+    git_output,
+)
 
 _TIMEOUT_SECONDS = 30
 _RENAMES = ("-z", "--name-status", "--find-renames", "-l2000", "--diff-filter=R", "--no-ext-diff")
@@ -20,7 +22,6 @@ class Lineage:
 
     def __init__(self, top: Path) -> None:
         self._top = top
-        self._program = git_program()
         self._answers: dict[tuple[str, ...], list[str] | None] = {}
         self._renamed: dict[str, str] = {}
 
@@ -113,6 +114,4 @@ class Lineage:
         return self._answers[arguments]
 
     def _run(self, *arguments: str) -> bytes | None:
-        if self._program is None:
-            return None
-        return git_output(self._program, self._top, ["--literal-pathspecs", *arguments], _TIMEOUT_SECONDS)
+        return git_output(self._top, ["--literal-pathspecs", *arguments], _TIMEOUT_SECONDS)

@@ -2,11 +2,16 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
-from oracle_mcp.adapters.git import git_environment, git_program, own_filters_off
+from oracle_mcp.adapters.git_runner import (
+    CONFIG_NAMES,
+    GitFailed,
+    git_environment,
+    own_filters_off,
+    run_git,
+)
 from oracle_mcp.core.errors import OracleError
 
 _TIMEOUT_SECONDS = 120
@@ -25,7 +30,7 @@ def worktree_id(top: Path) -> str:
         index, objects = _git(top, env, "rev-parse", "--git-path", "index", "--git-path", "objects").split(
             "\n"
         )
-        listing = _git(top, env, "config", "--list", "--show-scope", "--name-only", "-z").split("\0")
+        listing = os.fsencode(_git(top, env, *CONFIG_NAMES))
         env = git_environment(_SETTINGS | own_filters_off(listing)) | {
             "GIT_INDEX_FILE": str(Path(scratch, "index")),
             "GIT_OBJECT_DIRECTORY": scratch,
@@ -64,29 +69,12 @@ def _tree(top: Path, env: dict[str, str]) -> str:
 
 
 def _git(folder: Path, env: dict[str, str], *arguments: str, given: bytes = b"") -> str:
-    program = git_program()
-    if program is None:
-        raise _failed(folder, "Git is not installed, or not on PATH")
     try:
-        done = subprocess.run(
-            [program, *arguments],
-            cwd=folder,
-            env=env,
-            input=given,
-            capture_output=True,
-            timeout=_TIMEOUT_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise _failed(folder, f"Git took more than {_TIMEOUT_SECONDS} s") from None
-    if done.returncode:
-        raise _failed(folder, " ".join(done.stderr.decode(errors="replace").split())[:500])
-    return os.fsdecode(done.stdout).rstrip("\n")
-
-
-def _failed(folder: Path, cause: str) -> OracleError:
-    return OracleError(
-        f"The state of the files in {folder} cannot be read: {cause}.",
-        "Check that `git status` works there, and list what is unreadable or huge in .gitignore.",
-        code="ORACLE_GIT_FAILED",
-    )
+        output = run_git(folder, arguments, _TIMEOUT_SECONDS, env=env, stdin=given)
+    except GitFailed as cause:
+        raise OracleError(
+            f"The state of the files in {folder} cannot be read: {cause}.",
+            "Check that `git status` works there, and list what is unreadable or huge in .gitignore.",
+            code="ORACLE_GIT_FAILED",
+        ) from None
+    return os.fsdecode(output).rstrip("\n")

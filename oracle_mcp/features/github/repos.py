@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from oracle_mcp.adapters import gh
-from oracle_mcp.adapters.git import git_output, git_program
+from oracle_mcp.adapters.git_runner import (
+    git_output,
+)
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.project import Project
@@ -102,10 +104,8 @@ def current_branch(project: Project) -> tuple[str, int | None]:
 
 
 def _git(project: Project, *arguments: str) -> str:
-    program = git_program()
-    if not (program and project.git_root):
-        return ""
-    return (git_output(program, project.root, list(arguments), _GIT_SECONDS) or b"").decode(errors="replace")
+    output = git_output(project.root, arguments, _GIT_SECONDS) if project.git_root else None
+    return (output or b"").decode(errors="replace")
 
 
 def _parsed(text: str) -> Repo | None:

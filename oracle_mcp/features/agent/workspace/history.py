@@ -6,7 +6,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from oracle_mcp.adapters.git import git_output, git_program
+from oracle_mcp.adapters.git_runner import (
+    git_output,
+)
 from oracle_mcp.features.agent.workspace.fence import Fence
 from oracle_mcp.features.agent.workspace.steering import expanded
 
@@ -59,8 +61,7 @@ def _patterns(glob: str, inside: str) -> list[str]:
 
 def _users_attributes(root: Path) -> bytes:
     """Ours take the place of this file, so they start with it."""
-    program = git_program()
-    named = program and git_output(program, root, ["config", "--global", "core.attributesFile"], _GIT_SECONDS)
+    named = git_output(root, ["config", "--global", "core.attributesFile"], _GIT_SECONDS)
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/attributes")
     with suppress(OSError):
         return (expanded(os.fsdecode(named).strip()) if named else usual).read_bytes()

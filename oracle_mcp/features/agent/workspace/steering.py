@@ -5,7 +5,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oracle_mcp.adapters.git import git_output, git_program
+from oracle_mcp.adapters.git_runner import (
+    git_output,
+)
 from oracle_mcp.core.project import Project
 
 _GIT_SECONDS = 20
@@ -72,8 +74,7 @@ def _is_open(folder: Path, root: Path) -> bool:
 
 def _add_configured(repository: Path, found: Steering) -> None:
     """The hook folders and the config files that a repository's settings name. Listing them runs nothing."""
-    program = git_program()
-    listing = program and git_output(program, repository, ["config", "-lz", "--show-origin"], _GIT_SECONDS)
+    listing = git_output(repository, ["config", "-lz", "--show-origin"], _GIT_SECONDS)
     fields = os.fsdecode(listing or b"").split("\0")
     for origin, setting in zip(fields[::2], fields[1::2], strict=False):
         key, _, value = setting.partition("\n")

@@ -57,13 +57,14 @@ def load_history(index: Index, project: Project, vocabulary: Vocabulary) -> Hist
     if project.git_root is None:
         return History()
     from oracle_mcp.adapters import git_history
+    from oracle_mcp.adapters.git_runner import GitFailed
 
     try:
         wanted = set(git_history.recent_commit_ids(project.root, MAX_COMMITS))
         known = {commit.id: commit for commit in index.commits()}
         new = git_history.read_commits(project.root, sorted(wanted - known.keys()))
         uncommitted = git_history.uncommitted_paths(project.root, project.git_root)
-    except git_history.NoHistory as cause:
+    except GitFailed as cause:
         return History(warning=f"Git history was not used: {cause}.")
     redactor = Redactor()
     added = [

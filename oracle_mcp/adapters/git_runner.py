@@ -1,0 +1,95 @@
+"""Running Git so that it starts no program that a repository's configuration names.
+
+It is started directly, since importing GitPython takes longer than packing 500 files.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from oracle_mcp.adapters.programs import on_path
+
+_SAFE_SETTINGS = {
+    "core.fsmonitor": "false",
+    "core.hooksPath": os.devnull,
+    # A partial clone would otherwise fetch, through whatever transport the repository names.
+    "protocol.allow": "never",
+    "diff.autoRefreshIndex": "true",
+}
+# Git sets these for its hooks; inherited, they would make a subfolder look like the top.
+_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+CONFIG_NAMES = ("config", "--list", "--name-only", "--show-scope", "-z")
+
+
+class GitFailed(Exception):
+    """The message is a clause that says why."""
+
+
+def git_environment(extra: dict[str, str] | None = None) -> dict[str, str]:
+    """One in which Git runs none of a repository's own programs, with `extra` as further settings."""
+    settings = _SAFE_SETTINGS | (extra or {})
+    env = {key: value for key, value in os.environ.items() if key not in _REDIRECTS}
+    given = env.get("GIT_CONFIG_COUNT", "")
+    first = int(given) if given.isdecimal() else 0
+    for index, (key, value) in enumerate(settings.items(), first):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env | {
+        "GIT_CONFIG_COUNT": str(first + len(settings)),
+        "GIT_DIFF_OPTS": "",
+        "GIT_NO_LAZY_FETCH": "1",
+        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_TERMINAL_PROMPT": "0",
+        "LC_ALL": "C",
+    }
+
+
+def own_filters_off(listing: bytes) -> dict[str, str]:
+    """Settings that switch off the repository's own filters, given what `CONFIG_NAMES` printed."""
+    fields = os.fsdecode(listing).split("\0")
+    return {
+        f"{key.rpartition('.')[0]}.{name}": ""
+        for scope, key in zip(fields[::2], fields[1::2], strict=False)
+        if key.startswith("filter.") and scope not in ("system", "global")
+        for name in ("clean", "process", "required")
+    }
+
+
+def run_git(
+    folder: Path,
+    arguments: Sequence[str],
+    seconds: float,
+    *,
+    env: dict[str, str] | None = None,
+    stdin: bytes = b"",
+) -> bytes:
+    """What Git prints. `env` is one that `git_environment` made."""
+    import subprocess
+
+    program = on_path("git")
+    if program is None:
+        raise GitFailed("Git is not on PATH")
+    try:
+        done = subprocess.run(
+            [program, "-c", "core.fsmonitor=false", *arguments],
+            cwd=folder,
+            env=env or git_environment(),
+            input=stdin,
+            capture_output=True,
+            timeout=seconds,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise GitFailed(f"Git gave no answer in {seconds:g} seconds") from None
+    except (OSError, ValueError) as error:
+        raise GitFailed(f"Git does not run: {getattr(error, 'strerror', None) or error}") from None
+    if done.returncode:
+        raise GitFailed(" ".join(done.stderr.decode(errors="replace").split())[:500] or "Git failed")
+    return done.stdout
+
+
+def git_output(folder: Path, arguments: Sequence[str], seconds: float) -> bytes | None:
+    """What Git prints, or None if it is absent, fails or takes longer."""
+    try:
+        return run_git(folder, arguments, seconds)
+    except GitFailed:
+        return None
