@@ -23,8 +23,13 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
             _keep_owner(target, draft)
             draft.chmod(existing)
         draft.replace(target)
+    except OSError as error:
+        # A full disk names no file, and a refusal names the draft, which the user has never heard of.
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        # On a read-only disk this fails even though there is no draft.
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _keep_owner(target: Path, draft: Path) -> None:
