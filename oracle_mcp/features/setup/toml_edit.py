@@ -14,6 +14,8 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
 _LONGEST_ONE_LINE_ARRAY = 4
+_STRING = "|".join([r'"{3}(?:\\.|[^\\])*?"{3,5}', r"'{3}.*?'{3,5}", r'"(?:\\.|[^"\\])*"', r"'[^']*'"])
+_TOKEN = re.compile(rf"{_STRING}|#[^\n]*|[\[\]{{}}\n]", re.DOTALL)
 
 
 def loads(text: str) -> dict[str, Any]:
@@ -94,4 +96,17 @@ def _cut_headed_tables(text: str, section: str, name: str) -> str:
     """Without `[section.name]` and its sub-tables. Comments after a table's last key belong to the next."""
     header = rf"""[ \t]*\[[ \t]*["']?{section}["']?[ \t]*\.[ \t]*["']?{name}["']?[ \t]*[.\]].*(?:\n|\Z)"""
     key_line = r"(?:[ \t]*(?:#.*)?\r?\n)*+[ \t]*[^\s\[#].*(?:\n|\Z)"
-    return re.sub(rf"(?m)(?:^\r?\n)?^{header}(?:{key_line})*+", "", text)
+    cut = re.sub(rf"(?m)(?:^\r?\n)?^{header}(?:{key_line})*+", "", _values_on_one_line(text))
+    return cut.replace("\0", "\n")
+
+
+def _values_on_one_line(text: str) -> str:
+    """With NUL, which TOML forbids, for each line end in a value, so that none seems to hold a header."""
+    depth = 0
+
+    def joined(token: re.Match[str]) -> str:
+        nonlocal depth
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        return token[0].replace("\n", "\0") if depth or token[0] != "\n" else "\n"
+
+    return _TOKEN.sub(joined, text)
