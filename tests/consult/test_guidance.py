@@ -106,9 +106,9 @@ def test_a_bad_profile_is_not_saved(box, flags):
     assert not (box.oracle_home / "oracles").exists()
 
 
-def test_front_matter_describes_a_skill_and_stays_out_of_the_prompt(box, model):
-    box.write(
-        ".oracle/skills/sql.md", '---\nname: sql\ndescription: "Check queries"\n---\n\nMind the joins.\n'
-    )
+@pytest.mark.parametrize("line_end", ["\n", " \n"])
+def test_front_matter_describes_a_skill_and_stays_out_of_the_prompt(box, model, line_end):
+    lines = ["---", "name: sql", 'description: "Check queries"', "---", "", "Mind the joins."]
+    box.write(".oracle/skills/sql.md", line_end.join(lines))
     skill = oracle_json("skill", "info", "sql")
     assert (skill["description"], skill["system_prompt"]) == ("Check queries", "Mind the joins.")

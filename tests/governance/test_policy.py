@@ -146,3 +146,8 @@ def test_the_reviewer_sees_the_whole_command_and_the_audit_none_of_its_secret():
     assert json.dumps(command) in oracle("approval", "approve", id).out
     assert gated(command) == id
     assert "ghp_" not in oracle("audit", "show", "--json").out
+
+
+def test_forbidden_text_holds_however_its_accents_were_saved(box):
+    box.write(".oracle/policy.json", '{"forbiddenCommands": ["deploy cafe\u0301"]}')
+    assert load_policy(find_project()).forbidding("make deploy caf\u00e9")

@@ -63,10 +63,11 @@ def read_text(path: Path, project: Project) -> str:
 def read_markdown(path: Path, project: Project) -> tuple[str, str]:
     """Its description, from front matter or the first line, and its text without the front matter."""
     text = read_text(path, project)
-    front = re.match(r"---\n(\w[\w-]*:.*?)\n---\n+", text, re.DOTALL)
+    front = re.match(r"---[ \t]*\n(\w[\w-]*:.*?)\n---(?:[ \t]*\n)+", text, re.DOTALL)
     body = text[front.end() :] if front else text
-    described = re.search(r"^description: *['\"]?(\w.*?)['\"]?$", front[1], re.MULTILINE) if front else None
-    return described[1] if described else body.partition("\n")[0].lstrip("# "), body
+    described = re.search(r"^description: *['\"]?(\w.*)", front[1], re.MULTILINE) if front else None
+    description = re.sub(r"['\"]$", "", described[1].rstrip()) if described else None
+    return description or body.partition("\n")[0].lstrip("# "), body
 
 
 def read_record(path: Path, project: Project, kind: type[Parsed], **fixed: Any) -> Parsed:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from oracle_mcp.features.governance.risk.judging import Judgement
 
@@ -31,4 +32,4 @@ def forbidden_text(command: str, judgement: Judgement, listed: Iterable[str]) ->
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.lower().split())
+    return " ".join(normalize("NFC", text).lower().split())
