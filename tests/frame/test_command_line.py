@@ -1,14 +1,18 @@
 import json
 import os
+import random
 import re
 import socket
 import subprocess
+from collections import Counter
 
 import pytest
 
 from oracle_cli import invoking
 from oracle_cli.commands import root_group
+from oracle_cli.variadic import spread
 from oracle_mcp import __version__
+from oracle_mcp.toolkit import catalogue
 from oracle_mcp.toolkit.groups import SECTIONS
 from tests.support.drivers import ORACLE, oracle, oracle_process
 
@@ -166,3 +170,14 @@ def test_an_unexpected_fault_is_an_error_with_a_log(box, monkeypatch):
     ran = oracle("skill", "list", "--json")
     assert (ran.code, ran.error["code"]) == (1, "ORACLE_INTERNAL_ERROR")
     assert "ZeroDivisionError" in (box.oracle_home / "errors.log").read_text()
+
+
+def test_spreading_options_loses_no_word_or_leaves_one_option_to_be_refused():
+    chance = random.Random(0)
+    for entry in catalogue.entries().values():
+        flags = [flag for parameter in entry["parameters"] for flag in parameter["flags"]]
+        words = [*flags, "a.py", "Why not?", "", "-", "-1", "-x", "a=b", "ไทย"]
+        for _ in range(10):
+            given = chance.choices(words, k=chance.randint(0, 6))
+            result = spread(given, entry)
+            assert not Counter(given) - Counter(result) or (len(result) == 1 and result[0] in flags), given
