@@ -57,6 +57,11 @@ def test_the_pull_request_is_sent_redacted_and_marked_and_its_citations_are_chec
     assert "untrusted, named in the question" in oracle("send", "And #42?", "--include-gh", "--dry-run").out
 
 
+def test_without_a_remote_the_remedy_is_one_that_ask_has():
+    error = oracle("ask", "Why?", "--include-gh", "--dry-run", "--model", "paste", "--json").error
+    assert "OWNER/NAME#42 in the question" in error["suggestion"]
+
+
 def test_the_agent_gets_the_same_text(api, model, box):
     box.env["NO_PROXY"] = "127.0.0.1"
     oracle_json("agent", "Explain #42", "--include-gh", "--read-only")

@@ -31,6 +31,7 @@ _MENTIONS = (
     rf"(?:(?<![\w&/#])#|\b{_KIND}s?[ ]?(?:#|no\.? |number )?|\bGH-){NUMBER}\b(?!\.\d)",
 )
 _LATEST = rf"\b(?:latest|newest|last|most recent)(?P<open> open)? (?P<kind>{_KIND})\b"
+_HOW_TO_NAME = "OWNER/NAME#42 in the question"
 _OVER_BUDGET = "over `github.contextTokens`"
 _CHANGES = {"removed": "deleted", "changed": "modified", "copied": "added"}
 
@@ -46,7 +47,9 @@ def add_github(project: Project, settings: Settings, question: str, bundle: Bund
             f"The question names {len(chosen)} pull requests or issues; the limit is {MOST_NAMED}.",
             "Ask about fewer at a time.",
         )
-    chosen = chosen or [_unnamed(project, GitHub(repos.find_repo(project, None), seconds), question)]
+    chosen = chosen or [
+        _unnamed(project, GitHub(repos.find_repo(project, None, _HOW_TO_NAME), seconds), question)
+    ]
     for github, number, why in chosen:
         packer = _Packer(
             bundle, f"{github.repo}#{number}", why, settings.github.context_tokens // len(chosen)
@@ -68,7 +71,7 @@ def named(project: Project, question: str) -> list[tuple[Repo, int]]:
     prose = re.sub(r"`[^`\n]*`", lambda span: " " if " " in span[0] else span[0], prose)
     mentions = [found for form in _MENTIONS for found in re.finditer(form, prose, re.IGNORECASE)]
     own = (
-        repos.find_repo(project, None)
+        repos.find_repo(project, None, _HOW_TO_NAME)
         if any("owner" not in found.groupdict() for found in mentions)
         else None
     )

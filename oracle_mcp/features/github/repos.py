@@ -48,7 +48,7 @@ def repo_in(found: re.Match[str]) -> Repo:
     return Repo(_SAME_HOSTS.get(host, host), found["owner"], found["name"])
 
 
-def find_repo(project: Project, named: str | None) -> Repo:
+def find_repo(project: Project, named: str | None, how: str = "--repo OWNER/NAME") -> Repo:
     """The one named, or else GH_REPO, or else the remote that gh would take."""
     if named := (named or os.environ.get("GH_REPO", "")).strip():
         if repo := _parsed(named):
@@ -59,7 +59,7 @@ def find_repo(project: Project, named: str | None) -> Repo:
     cause = "has no remote on a GitHub host that gh knows" if project.git_root else "is not a Git repository"
     raise BadInput(
         f"This project {cause}.",
-        "Name one with --repo OWNER/NAME or GH_REPO. For GitHub Enterprise, run `gh auth login` first.",
+        f"Name one with {how} or GH_REPO. For GitHub Enterprise, run `gh auth login` first.",
         code="ORACLE_GITHUB_NO_REPOSITORY",
     )
 
