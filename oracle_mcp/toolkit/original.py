@@ -42,6 +42,7 @@ _NO_EFFECT = {
         "no_citations": "citations are always checked.",
     },
     "oracle_memory_stats": {"agent": "the figures are for every agent."},
+    "oracle_session": dict.fromkeys(["scope", "context_id"], "the whole project's are listed."),
 }
 _BY_ACTION = {
     "stats": "oracle_memory_stats",
@@ -106,6 +107,13 @@ def _inbox(call: _Call) -> None:
         )
 
 
+def _maintain(call: _Call) -> None:
+    call.become(_BY_ACTION, "action", "stats")
+    # Only a project's memories have anchors.
+    if call.name == "oracle_memory_verify" and call.arguments.get("scope") == "project":
+        call.take("scope")
+
+
 def _memory_search(call: _Call) -> None:
     if call.take("mode") not in (None, "text"):
         call.warnings.append("mode has no effect: the search is by words and by meaning.")
@@ -120,7 +128,7 @@ def _web_fetch(call: _Call) -> None:
 
 _ADAPTERS: dict[str, Callable[[_Call], None]] = {
     "oracle_ask": _ask,
-    "oracle_memory_maintain": lambda call: call.become(_BY_ACTION, "action", "stats"),
+    "oracle_memory_maintain": _maintain,
     "oracle_memory_search": _memory_search,
     "oracle_msg_inbox": _inbox,
     "oracle_utils": lambda call: call.become(_BY_OPERATION, "op"),

@@ -86,10 +86,11 @@ async def test_one_old_tool_leads_to_the_tool_for_each_job(box):
         assert (await tool_result(client, "oracle_memory_maintain", action="prune", min_stale_days=9))[
             "dry_run"
         ] is False
+        await tool_result(client, "oracle_memory_maintain", action="verify_anchors", scope="project")
         found = await tool_result(
             client, "oracle_memory_search", query="names", mode="graph", include_stale=False
         )
-        assert (await tool_result(client, "oracle_utils", op="sessions"))["items"] == []
+        assert (await tool_result(client, "oracle_utils", op="sessions", scope="workspace"))["items"] == []
         assert (
             "verify_anchors" in (await tool_error(client, "oracle_memory_maintain", action="all"))["message"]
         )

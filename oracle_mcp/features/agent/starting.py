@@ -19,7 +19,7 @@ from oracle_mcp.features.agent.checkpoint import append
 from oracle_mcp.features.agent.own_tools import is_closed
 from oracle_mcp.features.agent.records import PREFIX, USUAL_STEPS, Charter, Entry, Mode
 from oracle_mcp.features.agent.workspace import Workspace
-from oracle_mcp.features.consult.brief import Brief, Guidance, compose
+from oracle_mcp.features.consult.brief import Brief, compose, identity_alone
 from oracle_mcp.features.consult.gathering import add_instructions
 from oracle_mcp.features.consult.recalling import add_docs, add_memories, memories_for
 from oracle_mcp.features.consult.records import PASTE
@@ -211,7 +211,7 @@ def _brief(db: Database, project: Project, settings: Settings, run_id: str, orde
         from oracle_mcp.features.github.including import add_github
 
         add_github(project, settings, order.task, bundle)
-    brief = compose(order.task, Guidance([], [], None, None), bundle)
+    brief = compose(order.task, identity_alone(), bundle)
     if brief.question != order.task:
         brief.warnings.append("A secret in the task was hidden from the model.")
     if order.include_memory is not False:

@@ -19,6 +19,7 @@ from oracle_mcp.features.context.tokens import estimate_tokens
 from oracle_mcp.features.knowledge.identity.profile import identity_instructions
 
 LONGEST_QUESTION = 1_000_000
+_IDENTITY = "identity (`oracle identity show`)"
 ADVISER = (
     "You are giving a second opinion to a programmer or a coding agent. You see only what is below and can "
     "run nothing. Answer the question directly, in Markdown. Say so when what you were shown is not enough, "
@@ -64,10 +65,15 @@ def guidance_for(
         f"skill {skill} ({chosen_skill and chosen_skill.source})": chosen_skill
         and chosen_skill.system_prompt,
         f"profile {profile}": defaults.system_prompt,
-        "identity (`oracle identity show`)": identity_instructions(),
+        _IDENTITY: identity_instructions(),
     }
     used = {source: text for source, text in pieces.items() if text}
     return Guidance(list(used.values()), list(used), chosen_skill, chosen_profile)
+
+
+def identity_alone() -> Guidance:
+    text = identity_instructions()
+    return Guidance([text], [_IDENTITY], None, None) if text else Guidance([], [], None, None)
 
 
 @dataclass
