@@ -66,6 +66,8 @@ def _type_of(schema: _Schema) -> str:
         return ", ".join(f"`{choice}`" for choice in schema.get("enum") or [schema["const"]])
     if schema.get("type") == "array":
         return f"list of {_type_of(schema.get('items', {}))}"
+    if isinstance(values := schema.get("additionalProperties"), dict):
+        return f"object of {_type_of(values)}"
     return str(schema.get("format") or schema.get("type", "any"))
 
 
