@@ -1,18 +1,14 @@
 """Text that is piped to a command."""
 
-import os
-import select
-import stat
-import sys
 from typing import Any
 
 from oracle_cli import output
 from oracle_mcp.core.errors import BadInput, TooLarge
+from oracle_mcp.core.stdin import read_piped
 from oracle_mcp.toolkit.catalogue import Entry
 
 LARGEST_BYTES = 20_000_000
-_NOTICE_AFTER_SECONDS = 3
-_SOCKET_PATIENCE_SECONDS = 0.25
+_WAITING = "Waiting for piped text. If none is coming, add </dev/null to the command."
 
 
 def add_piped_text(entry: Entry, arguments: dict[str, Any]) -> None:
@@ -29,19 +25,7 @@ def add_piped_text(entry: Entry, arguments: dict[str, Any]) -> None:
 
 
 def _read() -> str:
-    try:
-        mode = os.fstat(sys.stdin.fileno()).st_mode
-    except (AttributeError, OSError, ValueError):
-        return ""
-    # Node gives its children a socket and may never close it, even with nothing to say.
-    if stat.S_ISSOCK(mode):
-        if not _ready(_SOCKET_PATIENCE_SECONDS):
-            return ""
-    elif not (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)):
-        return ""
-    elif not _ready(_NOTICE_AFTER_SECONDS):
-        output.note("Waiting for piped text. If none is coming, add </dev/null to the command.")
-    data = sys.stdin.buffer.read(LARGEST_BYTES + 1)
+    data = read_piped(LARGEST_BYTES, lambda: output.note(_WAITING))
     if len(data) > LARGEST_BYTES:
         raise TooLarge("The piped text is over 20 MB.", "Pipe less of it, for example through `tail`.")
     if not data:
@@ -54,7 +38,3 @@ def _read() -> str:
     if decoded.guessed:
         output.note(f"The piped text is not UTF-8; it was read as {decoded.encoding}.")
     return decoded.text
-
-
-def _ready(seconds: float) -> bool:
-    return sys.platform == "win32" or bool(select.select([sys.stdin], [], [], seconds)[0])

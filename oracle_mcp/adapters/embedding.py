@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oracle_mcp.adapters.embedding_files import ModelFiles
-from oracle_mcp.core.errors import Unavailable
+from oracle_mcp.core.errors import Unavailable, first_line
 
 MOST_TOKENS = 256
 _MOST_CHARS = MOST_TOKENS * 12
@@ -71,7 +71,7 @@ def load(files: ModelFiles) -> Embedder:
                 _loaded[files] = Embedder(files, _started[files])
             except Exception as error:  # Both libraries raise plain `Exception`s.
                 del _started[files]
-                cause = str(error).strip().partition("\n")[0].rstrip(".")[:200]
+                cause = first_line(error)[:200]
                 fetched = files.download_folder
                 remedy = "Remove that folder to have it fetched again" if fetched else "Repair its files"
                 raise Unavailable(

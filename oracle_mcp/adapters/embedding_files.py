@@ -1,16 +1,15 @@
 """Finding and fetching an embedding model's files. Looking for them imports nothing heavy."""
 
 import os
-import re
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
-from oracle_mcp.adapters.hub import hub_cache
-from oracle_mcp.core.errors import Unavailable
+from oracle_mcp.adapters.hugging_face import downloaded_folder, hub_cache, is_hub_name
+from oracle_mcp.core.errors import Unavailable, first_line
+from oracle_mcp.core.paths import expanded
 
 OFF = "off"
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _TOKENIZER = "tokenizer.json"
 # The 8-bit weights are a quarter of the size, and rank as well.
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -34,21 +33,13 @@ class ModelFiles(NamedTuple):
         return next((folder for folder in self.tokenizer.parents if folder.parent == hub_cache()), None)
 
 
-def is_hub_name(model: str) -> bool:
-    return bool(_HUB_NAME.fullmatch(model))
-
-
 def is_offline() -> bool:
     return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
 
 
 def on_disk(model: str) -> ModelFiles | None:
     try:
-        if is_hub_name(model):
-            cached = hub_cache() / f"models--{model.replace('/', '--')}"
-            folder = cached / "snapshots" / (cached / "refs" / "main").read_text(encoding="ascii").strip()
-        else:
-            folder = Path(os.path.expanduser(model))  # noqa: PTH111
+        folder = downloaded_folder(model) if is_hub_name(model) else expanded(model)
         weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
         whole = weights and folder.is_absolute() and (folder / _TOKENIZER).is_file()
         return ModelFiles(folder / _TOKENIZER, weights) if weights and whole else None
@@ -67,5 +58,5 @@ def download(model: str) -> None:
         except RemoteEntryNotFoundError:
             hf_hub_download(model, _WEIGHTS[1])
     except (HTTPError, OSError, ValueError, RuntimeError) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")[:200]
+        cause = first_line(error)[:200]
         raise Unavailable(f"{model} could not be downloaded ({cause}).", "Check the network.") from error

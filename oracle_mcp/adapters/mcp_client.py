@@ -1,7 +1,6 @@
 """A blocking client for other people's MCP servers."""
 
 import json
-import logging
 import os
 import tempfile
 import threading
@@ -21,9 +20,10 @@ from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from oracle_mcp.adapters import mcp_sdk
 from oracle_mcp.adapters.models.protocol import ToolSpec
 from oracle_mcp.core.caller import CHILD_MARKER
-from oracle_mcp.core.errors import Unavailable
+from oracle_mcp.core.errors import Unavailable, first_line
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.core.settings.schema import McpServer
 
@@ -56,10 +56,7 @@ def connect(server: McpServer, cwd: Path, stop: threading.Event) -> Iterator[Con
         raise _failure(server.name, "it needs a command or a url, and not both")
     if server.token_env and not os.environ.get(server.token_env):
         raise _failure(server.name, f"{server.token_env} is not set")
-    # With no handler, the SDK's complaints about a broken server are printed as tracebacks.
-    for name in ("mcp", "client"):
-        if not logging.getLogger(name).handlers:
-            logging.getLogger(name).addHandler(logging.NullHandler())
+    mcp_sdk.quieten()
     with (
         tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr,
         start_blocking_portal() as portal,
@@ -84,11 +81,7 @@ async def _stay_connected(
 ) -> None:
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(Client(await _transport(server, cwd, stderr, stack)))
-        page = await client.list_tools()
-        tools = list(page.tools)
-        while page.next_cursor:
-            page = await client.list_tools(cursor=page.next_cursor)
-            tools += page.tools
+        tools = await mcp_sdk.every_tool(client)
         ready.set_result((client, [ToolSpec(t.name, t.description or "", t.input_schema) for t in tools]))
         await anyio.sleep_forever()
 
@@ -121,11 +114,8 @@ def _outcome(
                 raise failure("it was stopped" if stop.is_set() else f"no answer in {seconds:g} s")
     finally:
         pending.cancel()
-    error = pending.exception()
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if error:
-        raise failure(str(error).partition("\n")[0] or type(error).__name__)
+    if error := pending.exception():
+        raise failure(first_line(mcp_sdk.first_failure(error)))
     return pending.result()
 
 

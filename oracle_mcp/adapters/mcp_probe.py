@@ -1,13 +1,13 @@
 """Start an MCP server as a client would, and see whether it answers."""
 
-import logging
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from oracle_mcp.core.errors import OracleError
+from oracle_mcp.adapters import mcp_sdk
+from oracle_mcp.core.errors import OracleError, first_line
 
 _LAST_WORDS = 1000
 
@@ -35,10 +35,7 @@ def handshake(
     from mcp import MCPError
     from pydantic import ValidationError
 
-    # With no handler, the SDK's complaints about a broken server are printed as tracebacks.
-    for name in ("mcp", "client"):
-        if not logging.getLogger(name).handlers:
-            logging.getLogger(name).addHandler(logging.NullHandler())
+    mcp_sdk.quieten()
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr:
         try:
             return anyio.run(_connect, command, args, env, cwd, stderr, timeout)
@@ -63,11 +60,7 @@ async def _connect(
     server = StdioServerParameters(command=command, args=list(args), env=dict(env), cwd=cwd)
     with anyio.fail_after(timeout):
         async with Client(stdio_client(server, errlog=stderr)) as client:
-            page = await client.list_tools()
-            tools = list(page.tools)
-            while page.next_cursor:
-                page = await client.list_tools(cursor=page.next_cursor)
-                tools += page.tools
+            tools = await mcp_sdk.every_tool(client)
             info = client.server_info
             return Handshake(
                 server=info.name if info else "",
@@ -78,6 +71,5 @@ async def _connect(
 
 
 def _first_cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return (error.strerror if isinstance(error, OSError) else None) or str(error).partition("\n")[0]
+    error = mcp_sdk.first_failure(error)
+    return (error.strerror if isinstance(error, OSError) else None) or first_line(error)

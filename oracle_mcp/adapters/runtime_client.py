@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from oracle_mcp import __version__
-from oracle_mcp.adapters import runtime_state, workers
+from oracle_mcp.adapters import detached, runtime_state
 from oracle_mcp.adapters.runtime_state import State
 from oracle_mcp.core.caller import AGENT_VARIABLES, Caller, started_by_oracle
 from oracle_mcp.core.errors import BadInput, Denied, OracleError
@@ -114,10 +114,6 @@ def version_mismatch(state: State) -> OracleError | None:
     )
 
 
-def ensure_running(caller: Caller, folder: Path, settings: RuntimeSettings) -> State:
-    return start(caller, folder, settings)[0]
-
-
 def start(caller: Caller, folder: Path, settings: RuntimeSettings) -> tuple[State, list[str] | None]:
     """The Runtime once it is ready, and its notices: None if it was running already."""
     if caller.role != "operator" and settings.remote:
@@ -157,7 +153,7 @@ def _launch(caller: Caller, folder: Path, settings: RuntimeSettings) -> list[str
         )
     environment = {name: value for name, value in os.environ.items() if name not in AGENT_VARIABLES}
     with runtime_state.file_of("stderr").open("wb") as errors:
-        process = workers.detach(
+        process = detached.start(
             ["oracle_mcp.server.runtime", str(folder), settings.model_dump_json(), caller.role],
             # The current folder, where any relative path in the environment starts.
             None,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
+from oracle_mcp.adapters.locks import is_locked
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.files import private_dir, write_atomically
 from oracle_mcp.core.project import home_dir
@@ -65,11 +66,7 @@ def is_held() -> bool:
         return False
     # Looking takes the lock for a moment, which another who looks must not mistake for a Runtime.
     with lock_on("probe.lock"):
-        try:
-            with lock_on("lock").acquire(blocking=False):
-                return False
-        except TimeoutError:
-            return True
+        return is_locked(file_of("lock"))
 
 
 def running() -> State | None:

@@ -19,6 +19,11 @@ class OracleError(Exception):
         self.code = code or self.default_code
         self.details = details
 
+    @property
+    def in_full(self) -> str:
+        """The cause and the remedy, for where an error is told as one text, such as a warning."""
+        return f"{self.message} {self.suggestion}"
+
     def to_json(self) -> dict[str, Any]:
         described = {"code": self.code, "message": self.message, "suggestion": self.suggestion}
         return {**described, "details": self.details} if self.details else described
@@ -60,6 +65,11 @@ class Unavailable(OracleError):
 
 class StorageError(OracleError):
     default_code = "ORACLE_STORAGE_FAILED"
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error as a clause of one of ours."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -7,11 +7,11 @@ import threading
 from contextlib import suppress
 
 from oracle_mcp.adapters import workers
-from oracle_mcp.server.worker import leave_process_tree
+from oracle_mcp.server.worker import become_worker
 
 
 def main(run_id: str) -> None:
-    leave_process_tree()
+    become_worker()
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     pid_file = workers.file_of(run_id, "pid")

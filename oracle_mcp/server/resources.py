@@ -76,4 +76,4 @@ class SessionResources:
             return await self._dispatcher.call(request, "oracle_session", arguments)
         except OracleError as error:
             code = types.INVALID_PARAMS if isinstance(error, BadInput) else types.INTERNAL_ERROR
-            raise MCPError(code, f"{error.message} {error.suggestion}") from None
+            raise MCPError(code, error.in_full) from None

@@ -7,20 +7,18 @@ import sys
 import threading
 import time
 
-from oracle_mcp.adapters import workers
+from oracle_mcp.adapters import detached, workers
 
 _KEEP_FILES_SECONDS = 7 * 24 * 3600
 
 
-def leave_process_tree() -> None:
-    # The child is nobody's descendant, so a client that ends its server's process tree does not reach it.
-    if sys.platform != "win32" and os.fork():
-        os._exit(0)
+def become_worker() -> None:
+    detached.leave_process_tree()
     gc.set_threshold(50_000, 20, 20)
 
 
 def main(name: str) -> None:
-    leave_process_tree()
+    become_worker()
     lock = workers.lock_of(name)
     try:
         # Not at once: a caller that checks on the worker holds the lock for a moment.

@@ -51,14 +51,14 @@ def _status_of(ctx: Context, state: State) -> Status:
         {**dict(state), "running": True, "status": "running", "log": str(runtime_state.file_of("log"))}
     )
     if mismatch := runtime_client.version_mismatch(state):
-        ctx.warnings.append(f"{mismatch.message} {mismatch.suggestion}")
+        ctx.warnings.append(mismatch.in_full)
     elif state.installation != workers.installation():
         ctx.warnings.append(f"The Runtime was started by another installation. {runtime_client.RESTART}")
     warn_of_another_database(ctx)
     try:
         live = runtime_client.request(state, "GET", "/v1/daemon/status", seconds=10)
     except OracleError as error:
-        ctx.warnings.append(f"{error.message} {error.suggestion}")
+        ctx.warnings.append(error.in_full)
         status.status = "unresponsive"
         return status
     status.uptime_seconds, status.streams = live.get("uptime_seconds"), live.get("streams")
@@ -143,7 +143,7 @@ class Nothing(Input):
 
 def _note_leftovers(ctx: Context) -> None:
     if complaint := runtime_client.foreign():
-        ctx.warnings.append(f"{complaint.message} {complaint.suggestion}")
+        ctx.warnings.append(complaint.in_full)
     elif stale := runtime_client.stale_notice():
         ctx.warnings.append(f"{stale} The next start replaces it.")
 

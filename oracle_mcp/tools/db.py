@@ -1,6 +1,5 @@
 """`oracle db`: backing up the database, and moving it between SQLite and PostgreSQL."""
 
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -8,6 +7,7 @@ from pydantic import Field
 from oracle_mcp.adapters import runtime_state
 from oracle_mcp.core.caller import require_own_terminal
 from oracle_mcp.core.errors import Denied
+from oracle_mcp.core.paths import expanded
 from oracle_mcp.core.phrases import counted
 from oracle_mcp.core.progress import Activity
 from oracle_mcp.features.setup import moving
@@ -52,7 +52,7 @@ def backup(ctx: Context, args: Backup) -> Transfer:
             "Only a person may choose where a backup goes, as it holds every project's records.",
             "Leave out `file`.",
         )
-    return moving.back_up(ctx.db, Path(args.file).expanduser() if args.file else None, _report(ctx))
+    return moving.back_up(ctx.db, expanded(args.file) if args.file else None, _report(ctx))
 
 
 class Restore(Input):
@@ -73,7 +73,7 @@ def restore(ctx: Context, args: Restore) -> Transfer:
     require_own_terminal(ctx.caller, "restore the database", "db restore FILE")
     chosen = ctx.settings.database
     return moving.restore(
-        Path(args.file).expanduser(), chosen.url, wal=chosen.wal, replace=args.replace, report=_report(ctx)
+        expanded(args.file), chosen.url, wal=chosen.wal, replace=args.replace, report=_report(ctx)
     )
 
 

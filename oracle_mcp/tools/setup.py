@@ -1,12 +1,12 @@
 """`oracle setup-mcp`: connect a coding client to this installation."""
 
 import shlex
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
 from oracle_mcp.core.errors import BadInput
+from oracle_mcp.core.paths import expanded
 from oracle_mcp.core.phrases import counted
 from oracle_mcp.core.project import Project, find_project
 from oracle_mcp.core.records import omitted_when_empty
@@ -98,7 +98,7 @@ def _show_entry(result: install.Setup) -> Rendered:
 def _project(ctx: Context, cwd: str | None) -> Project:
     if cwd is None:
         return ctx.project
-    folder = Path(cwd).expanduser().resolve()
+    folder = expanded(cwd).resolve()
     if not folder.is_dir():
         raise BadInput(f"{cwd} is not a folder.", "Give --cwd the project's folder.")
     project = find_project(folder)

@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from oracle_mcp.adapters.browser import faults
 from oracle_mcp.adapters.browser.setup import Setup
+from oracle_mcp.adapters.locks import is_locked
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.files import private_dir, write_atomically
 from oracle_mcp.core.project import home_dir
@@ -133,14 +134,7 @@ def use_lock() -> FileLock:
 
 
 def users() -> int:
-    held = 0
-    for path in (home_dir() / "browser" / "in-use").glob("*.lock"):
-        try:
-            with FileLock(path).acquire(blocking=False):
-                continue
-        except TimeoutError:
-            held += 1
-    return held
+    return sum(map(is_locked, (home_dir() / "browser" / "in-use").glob("*.lock")))
 
 
 def _launch_lock() -> FileLock:

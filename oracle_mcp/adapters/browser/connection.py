@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from oracle_mcp.adapters.browser import chrome, faults
 from oracle_mcp.adapters.browser.setup import Setup
-from oracle_mcp.core.errors import OracleError
+from oracle_mcp.core.errors import OracleError, first_line
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -69,7 +69,7 @@ class _Link:
             except Error as error:
                 await self._disconnect()
                 raise faults.failed(
-                    f"Oracle could not attach to its browser: {faults.first_line(error)}.",
+                    f"Oracle could not attach to its browser: {first_line(error)}.",
                     "Run `oracle browser stop`, and try again.",
                 ) from None
             return self._browser.contexts[0]

@@ -78,7 +78,3 @@ def page_changed(what: str, *selectors: str) -> OracleError:
 
 def failed(message: str, remedy: str = "Check it with `oracle browser status --live`.") -> OracleError:
     return OracleError(message, remedy, code=FAILED)
-
-
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

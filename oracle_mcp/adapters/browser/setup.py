@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from oracle_mcp.adapters.browser import faults
 from oracle_mcp.core.errors import ConfigInvalid, Unavailable
+from oracle_mcp.core.paths import expanded
 from oracle_mcp.core.project import home_dir
 from oracle_mcp.core.records import Record
 from oracle_mcp.core.settings.schema import Settings
@@ -70,7 +71,7 @@ def setup_for(settings: Settings) -> Setup:
 
 
 def _program(named: str | None) -> str:
-    for candidate in [str(Path(named).expanduser())] if named else [*_ON_PATH, *_usual_places()]:
+    for candidate in [str(expanded(named))] if named else [*_ON_PATH, *_usual_places()]:
         if found := shutil.which(candidate):
             return str(Path(found).absolute())
     raise Unavailable(
@@ -91,7 +92,7 @@ def _usual_places() -> list[str]:
 
 def _profile(folder: str) -> Path:
     home = home_dir().resolve()
-    profile = (home / Path(folder).expanduser()).resolve()
+    profile = (home / expanded(folder)).resolve()
     if home not in profile.parents:
         raise ConfigInvalid(
             f"browser.profileDir leads to {profile}. Oracle uses only a profile inside {home}.",

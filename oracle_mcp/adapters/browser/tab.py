@@ -14,7 +14,7 @@ from oracle_mcp.adapters.browser import faults
 from oracle_mcp.adapters.browser.selectors import load_selectors, not_css
 from oracle_mcp.adapters.browser.setup import Setup
 from oracle_mcp.core.clock import now
-from oracle_mcp.core.errors import OracleError
+from oracle_mcp.core.errors import OracleError, first_line
 from oracle_mcp.core.files import private_dir, write_atomically
 from oracle_mcp.core.project import home_dir
 from oracle_mcp.core.records import Record
@@ -212,13 +212,13 @@ class Tab:
         with contextlib.suppress(Error, TimeoutError):
             async with asyncio.timeout(_SCREENSHOT_SECONDS):
                 named = named or self.blocked(await self.look())
-        named = named or faults.failed(f"The page could not be used: {faults.first_line(error)}.")
+        named = named or faults.failed(f"The page could not be used: {first_line(error)}.")
         try:
             async with asyncio.timeout(_SCREENSHOT_SECONDS):
                 await self.page.bring_to_front()
                 path = _save_screenshot(await self.page.screenshot(), folder)
         except (Error, OSError) as failure:
-            named.suggestion += f"\nNo screenshot could be taken: {faults.first_line(failure)}."
+            named.suggestion += f"\nNo screenshot could be taken: {first_line(failure)}."
         else:
             named.suggestion += f"\nScreenshot: {path}"
             named.details = {**(named.details or {}), "screenshot": str(path)}

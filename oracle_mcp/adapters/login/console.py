@@ -1,16 +1,15 @@
 """The person who is logging in. A secret is read here so that it is never a tool's argument."""
 
 import os
-import select
-import stat
 import sys
 import threading
 
 from oracle_mcp.core.errors import BadInput, TooLarge
+from oracle_mcp.core.stdin import read_piped
 from oracle_mcp.core.text import decode
 
 LONGEST_SECRET_BYTES = 16_000
-_NOTICE_AFTER_SECONDS = 3
+_WAITING = "Waiting for standard input. If nothing is coming, add </dev/null to the command."
 
 
 def tell(line: str) -> None:
@@ -18,21 +17,8 @@ def tell(line: str) -> None:
     sys.stderr.flush()
 
 
-def is_piped() -> bool:
-    try:
-        mode = os.fstat(sys.stdin.fileno()).st_mode
-    except (AttributeError, OSError, ValueError):
-        return False
-    # Node gives its children a socket and may never close it, even with nothing to say.
-    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode) or (stat.S_ISSOCK(mode) and _speaks_within(0.25))
-
-
 def piped_secret() -> str:
-    if not is_piped():
-        return ""
-    if not _speaks_within(_NOTICE_AFTER_SECONDS):
-        tell("Waiting for standard input. If nothing is coming, add </dev/null to the command.")
-    data = sys.stdin.buffer.read(LONGEST_SECRET_BYTES + 1)
+    data = read_piped(LONGEST_SECRET_BYTES, lambda: tell(_WAITING))
     if len(data) > LONGEST_SECRET_BYTES:
         raise TooLarge(f"The input is over {LONGEST_SECRET_BYTES:,} bytes.", "Pipe in the key alone.")
     if (decoded := decode(data)) is None:
@@ -58,7 +44,3 @@ def open_in_browser(link: str) -> None:
     # Without a display, a text browser would take the terminal over.
     if sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
         threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
-
-
-def _speaks_within(seconds: float) -> bool:
-    return sys.platform == "win32" or bool(select.select([sys.stdin], [], [], seconds)[0])

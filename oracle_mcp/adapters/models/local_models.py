@@ -2,14 +2,14 @@
 
 import json
 import os
-import re
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from oracle_mcp.adapters.hub import hub_cache
+from oracle_mcp.adapters.hugging_face import downloaded_folder, is_hub_name
 from oracle_mcp.adapters.models.protocol import Route
 from oracle_mcp.core.errors import BadInput, Unavailable
+from oracle_mcp.core.paths import expanded
 from oracle_mcp.core.settings.schema import Settings
 
 LARGER = "Qwen/Qwen2.5-Coder-1.5B-Instruct"
@@ -22,7 +22,6 @@ CAUTION = (
     "This is a small model running on your machine, and a weak adviser: it is often fluent and wrong. "
     "Check what it says, and see `oracle models` for stronger ones."
 )
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 class Local:
@@ -68,8 +67,7 @@ def on_disk(model: str) -> Path | None:
     try:
         folder = Path(model)
         if not folder.is_absolute():
-            cached = hub_cache() / f"models--{model.replace('/', '--')}"
-            folder = cached / "snapshots" / (cached / "refs" / "main").read_text(encoding="ascii").strip()
+            folder = downloaded_folder(model)
         index = folder / "model.safetensors.index.json"
         weights = (
             json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
@@ -100,9 +98,9 @@ def _require_engine() -> None:
 
 def _located(model: str) -> str:
     """A name on the hub as it is, or a folder's full path: the worker runs somewhere else."""
-    if _HUB_NAME.fullmatch(model):
+    if is_hub_name(model):
         return model
-    folder = str(Path(os.path.expanduser(model)).absolute())  # noqa: PTH111
+    folder = str(expanded(model).absolute())
     if not on_disk(folder):
         raise BadInput(
             f"{model} is neither ORG/NAME on Hugging Face nor a folder that holds a model.",

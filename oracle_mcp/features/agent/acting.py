@@ -107,7 +107,7 @@ def _arguments(name: str, written: str) -> dict[str, Any]:
 def _fail(run: Checkpoint, call: Entry, error: OracleError) -> None:
     malformed = error.code == UNKNOWN_TOOL
     status: CallStatus = "denied" if isinstance(error, Denied) else "malformed" if malformed else "failed"
-    _finish(run, call, status, redact(f"Error: {error.message} {error.suggestion}").text)
+    _finish(run, call, status, redact(f"Error: {error.in_full}").text)
 
 
 def _finish(run: Checkpoint, call: Entry, status: CallStatus, text: str) -> None:

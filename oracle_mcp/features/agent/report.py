@@ -36,7 +36,7 @@ def report(db: Database, project: Project, run_id: str) -> Run:
     try:
         changes, diff = _work_of(row)
     except OracleError as error:
-        warnings.append(f"Its changes could not be read. {error.message} {error.suggestion}")
+        warnings.append(f"Its changes could not be read. {error.in_full}")
     answers = _answers(entries)
     if status == "completed":
         warnings += _doubts(entries)

@@ -53,7 +53,7 @@ def status(settings: Settings) -> Status:
     try:
         setup = setup_for(settings)
     except Unavailable as error:
-        step = f"{error.message} {error.suggestion}"
+        step = error.in_full
     if setup and not setup.profile.exists():
         step = "Make the profile and sign in with `oracle browser setup`."
     browser = chrome.running()

@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 from oracle_mcp.adapters.models.protocol import Media
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import BadInput, Denied, NotFound, TooLarge
+from oracle_mcp.core.paths import expanded, resolved
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.consult.brief import Brief
@@ -97,7 +98,7 @@ def add_to_brief(attached: Sequence[Attached], brief: Brief) -> None:
 
 def grant(tx: Session, project: Project, agent_session: str, paths: Sequence[str]) -> None:
     for path in paths:
-        file = _read(path, _real(Path(path).expanduser()))
+        file = _read(path, resolved(expanded(path)))
         tx.merge(
             SessionAttachment(
                 project_key=project.key,
@@ -112,7 +113,7 @@ def grant(tx: Session, project: Project, agent_session: str, paths: Sequence[str
 def withdraw(tx: Session, project: Project, agent_session: str, paths: Sequence[str]) -> None:
     """Without paths, all of the session's."""
     held = granted(tx, project, agent_session)
-    for path in [displayable(str(_real(Path(path).expanduser()))) for path in paths] or held:
+    for path in [displayable(str(resolved(expanded(path)))) for path in paths] or held:
         if path not in held:
             raise NotFound(
                 f"{path} is not attached to the session {agent_session}.", "`oracle attach` lists them."
@@ -135,9 +136,9 @@ def _permitted(session: Session, project: Project, agent_session: str, path: str
             f"{path} is a URL, and only local files are attached.", "Save it and give its path.", code=REFUSED
         )
     if not Path(path).is_absolute():
-        whole = os.path.normpath(project.cwd / os.path.expanduser(path))  # noqa: PTH111 - it never raises
+        whole = os.path.normpath(project.cwd / expanded(path))
         raise BadInput(f"{path} is a relative path.", f"Give it whole, such as {whole}.", code=REFUSED)
-    real = _real(Path(path))
+    real = resolved(path)
     if real.is_relative_to(project.root):
         return _read(path, real, real.relative_to(project.root).as_posix())
     command = f"oracle attach --session {shlex.quote(agent_session)} {shlex.quote(str(real))}"
@@ -156,10 +157,6 @@ def _permitted(session: Session, project: Project, agent_session: str, path: str
             f"{path} has changed since the user attached it.", f"The user can run: {command}", code=REFUSED
         )
     return file
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
 
 
 def _read(path: str, real: Path, in_workspace: str | None = None) -> _File:

@@ -81,7 +81,7 @@ def refine(
             else "It named no candidate."
         )
     except OracleError as error:
-        chosen, cause = [], f"{error.message} {error.suggestion}"
+        chosen, cause = [], error.in_full
     if not chosen:
         return Refined(candidates, consultation_id, [f"The discovery model {model} was not used. {cause}"])
     first = [replace(file, reason=f"chosen by {model}; {file.reason}") for file in chosen]

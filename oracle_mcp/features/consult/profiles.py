@@ -35,7 +35,7 @@ def all_profiles(project: Project) -> tuple[list[Profile], list[str]]:
         try:
             profiles.append(profile_named(project, name))
         except OracleError as error:
-            problems.append(f"{error.message} {error.suggestion}")
+            problems.append(error.in_full)
     return profiles, problems
 
 

@@ -37,7 +37,7 @@ def memories_for(
             counts_as_use=not dry_run,
         )
     except OracleError as error:
-        return Recall(warnings=[f"No memory was recalled. {error.message} {error.suggestion}"])
+        return Recall(warnings=[f"No memory was recalled. {error.in_full}"])
 
 
 def add_memories(brief: Brief, recalled: Recall) -> None:

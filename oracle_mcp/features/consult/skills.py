@@ -76,7 +76,7 @@ def all_skills(project: Project) -> tuple[list[Skill], list[str]]:
         try:
             skills.append(skill_named(project, name))
         except OracleError as error:
-            problems.append(f"{error.message} {error.suggestion}")
+            problems.append(error.in_full)
     return skills, problems
 
 

@@ -68,7 +68,7 @@ def _problem(login: Login) -> str | None:
     try:
         store.secret_of(login)
     except OracleError as error:
-        return f"{error.message} {error.suggestion}"
+        return error.in_full
     if login.has_lapsed:
         return f"It has expired. {store.again(login.provider)}"
     file = original_file() if login.place == "original" else list_file()

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import delete
@@ -12,6 +11,7 @@ from sqlalchemy.orm import Session
 from oracle_mcp.core import clock
 from oracle_mcp.core.errors import BadInput, Denied, NotFound, TooLarge
 from oracle_mcp.core.machine import host_name, zone_name
+from oracle_mcp.core.paths import expanded
 from oracle_mcp.features.governance import events
 from oracle_mcp.features.scheduling import claiming, consent, history, liveness, reading, running
 from oracle_mcp.features.scheduling.consent import Author
@@ -150,7 +150,7 @@ def _job(author: Author, row: ScheduleRow | None, given: Mapping[str, Any]) -> J
     job.timezone = Crontab(job.cron, job.timezone).zone.key
     # Another machine's folder cannot be seen from here.
     if "cwd" in given and job.machine == here["machine"]:
-        folder = (author.project.cwd / Path(os.path.expanduser(job.cwd))).resolve()  # noqa: PTH111
+        folder = (author.project.cwd / expanded(job.cwd)).resolve()
         if not folder.is_dir():
             raise NotFound(f"{folder} is not a folder.", "Give the folder that the command is to run in.")
         job.cwd = str(folder)

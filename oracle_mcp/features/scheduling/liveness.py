@@ -9,6 +9,7 @@ from filelock import FileLock
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from oracle_mcp.adapters.locks import is_locked
 from oracle_mcp.core import clock
 from oracle_mcp.core.files import private_dir
 from oracle_mcp.core.machine import host_name
@@ -38,15 +39,9 @@ def clear_sign(lock: str | None) -> None:
 
 def is_alive(tx: Session, row: ScheduleRunRow | TimerRow) -> bool:
     if row.lock and is_here(tx, row.machine):
-        try:
-            if Path(row.lock).exists():
-                with FileLock(row.lock).acquire(blocking=False):
-                    pass
-            return False
-        except TimeoutError:
-            return True
-        except OSError:
-            pass  # Another user's file.
+        # It may be another user's file.
+        with suppress(OSError):
+            return is_locked(Path(row.lock))
     return row.deadline is not None and row.deadline > clock.now()
 
 

@@ -40,7 +40,7 @@ def perform(db: Database, claim: Claim, stop: threading.Event, *, patient: bool 
             marked=claim.for_model,
         )
     except Unavailable as error:
-        ending: tuple[RunStatus, str | None] = "error", f"{error.message} {error.suggestion}"
+        ending: tuple[RunStatus, str | None] = "error", error.in_full
         facts: dict[str, Any] = {}
     except KeyboardInterrupt:
         _record(db, claim.run, "interrupted", "It was ended with Ctrl-C.", {})

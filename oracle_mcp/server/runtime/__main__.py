@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from oracle_mcp.adapters import detached
+
 
 def main(folder: str, settings: str, started_by: str) -> None:
-    # The child is nobody's descendant, so a client that ends its server's process tree does not reach it.
-    if sys.platform != "win32" and os.fork():
-        os._exit(0)
+    detached.leave_process_tree()
     gc.disable()
     from oracle_mcp.core.errors import OracleError
     from oracle_mcp.core.failures import as_oracle_error

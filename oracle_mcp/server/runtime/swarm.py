@@ -30,7 +30,7 @@ Handler = Callable[[Visit], Awaitable[Response]]
 
 
 def explain(error: OracleError) -> dict[str, Any]:
-    return {"error": f"{error.message} {error.suggestion}", "code": error.code}
+    return {"error": error.in_full, "code": error.code}
 
 
 def _membership(visit: Visit) -> Membership:

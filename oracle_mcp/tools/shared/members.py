@@ -17,7 +17,7 @@ def _checked(text: str) -> str:
     try:
         return agent_name(text)
     except BadInput as error:
-        raise ValueError(f"{error.message} {error.suggestion}") from None
+        raise ValueError(error.in_full) from None
 
 
 AgentName = Annotated[str, AfterValidator(_checked)]

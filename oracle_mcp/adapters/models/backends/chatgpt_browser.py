@@ -86,7 +86,7 @@ async def _remember(setup: Setup, text: str, ticket: Path) -> AccountMemory:
     try:
         return await saved_memory.save(setup, text, ticket)
     except OracleError as error:
-        return AccountMemory(status="failed", detail=f"{error.message} {error.suggestion}")
+        return AccountMemory(status="failed", detail=error.in_full)
 
 
 BACKEND = ChatGptBrowser()

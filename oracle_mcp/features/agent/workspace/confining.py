@@ -9,10 +9,11 @@ from pathlib import Path
 from oracle_mcp.adapters.git_index import copy_index_skipping
 from oracle_mcp.adapters.sandbox import PRIVATE_FOLDERS, Confinement, listening_sockets
 from oracle_mcp.core.errors import TooLarge
+from oracle_mcp.core.paths import expanded, resolved
 from oracle_mcp.core.secrets import secret_variable
 from oracle_mcp.features.agent.workspace.fence import STATE_FOLDERS, Fence
 from oracle_mcp.features.agent.workspace.scanning import holds_packages
-from oracle_mcp.features.agent.workspace.steering import expanded, git_folders, resolved
+from oracle_mcp.features.agent.workspace.steering import git_folders
 from oracle_mcp.features.governance.commands import PROVIDER_KEY
 from oracle_mcp.features.governance.policy import SandboxRules
 

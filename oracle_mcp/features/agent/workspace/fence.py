@@ -6,10 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from oracle_mcp.core.errors import BadInput, Denied
+from oracle_mcp.core.paths import expanded, resolved
 from oracle_mcp.core.project import Project, home_dir
 from oracle_mcp.core.secrets import is_secret_file, secret_file_globs
 from oracle_mcp.core.settings.schema import Settings
-from oracle_mcp.features.agent.workspace.steering import Steering, expanded, find_steering, resolved
+from oracle_mcp.features.agent.workspace.steering import Steering, find_steering
 from oracle_mcp.features.context.ignores import Rules
 from oracle_mcp.features.context.workspace import displayable
 from oracle_mcp.features.governance.policy import Policy

@@ -9,8 +9,8 @@ from pathlib import Path
 from oracle_mcp.adapters.git_runner import (
     git_output,
 )
+from oracle_mcp.core.paths import expanded
 from oracle_mcp.features.agent.workspace.fence import Fence
-from oracle_mcp.features.agent.workspace.steering import expanded
 
 _GIT_SECONDS = 20
 _CLOSED, _OPEN = "-diff export-ignore", "!diff !export-ignore"

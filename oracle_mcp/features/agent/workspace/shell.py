@@ -13,6 +13,7 @@ from pathlib import Path
 from oracle_mcp.adapters import shell
 from oracle_mcp.adapters.sandbox import Sandbox
 from oracle_mcp.core.errors import BadInput, Denied, TooLarge
+from oracle_mcp.core.paths import expanded, resolved
 from oracle_mcp.core.phrases import counted, preview
 from oracle_mcp.core.secrets import is_secret_file, redact
 from oracle_mcp.features.agent.workspace import history, walls
@@ -21,7 +22,6 @@ from oracle_mcp.features.agent.workspace.confining import blinkered_index, confi
 from oracle_mcp.features.agent.workspace.fence import Fence
 from oracle_mcp.features.agent.workspace.journal import PULSE_SECONDS, Journal
 from oracle_mcp.features.agent.workspace.protection import sandbox_for
-from oracle_mcp.features.agent.workspace.steering import expanded, resolved
 from oracle_mcp.features.agent.workspace.watching import Watch
 from oracle_mcp.features.governance import words
 from oracle_mcp.features.governance.policy import Policy

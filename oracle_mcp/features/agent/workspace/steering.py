@@ -8,6 +8,7 @@ from pathlib import Path
 from oracle_mcp.adapters.git_runner import (
     git_output,
 )
+from oracle_mcp.core.paths import expanded, resolved
 from oracle_mcp.core.project import Project
 
 _GIT_SECONDS = 20
@@ -27,14 +28,6 @@ class Steering:
     def links(self) -> dict[Path, Path]:
         steps = {step for place in self.folders + self.files for step in (place, *place.parents)}
         return {step: step.readlink() for step in steps if os.path.islink(step)}  # noqa: PTH114 (never raises)
-
-
-def resolved(path: Path | str) -> Path:
-    return Path(os.path.realpath(path))
-
-
-def expanded(path: str) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
 
 
 def find_steering(project: Project) -> Steering:

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from oracle_mcp.adapters.snapshots import Change, SnapshotStore, State, digest_of
 from oracle_mcp.core.errors import NotFound
+from oracle_mcp.core.paths import resolved
 from oracle_mcp.core.records import Record
 from oracle_mcp.features.agent.workspace.scanning import is_cache, state_of
-from oracle_mcp.features.agent.workspace.steering import resolved
 from oracle_mcp.features.context.workspace import displayable
 
 _CHANGED_SINCE = "someone else has changed it too, and the two changes cannot be told apart"

@@ -12,7 +12,7 @@ from sqlalchemy import insert, select
 from sqlalchemy.exc import DataError, IntegrityError
 from sqlalchemy.orm import Session
 
-from oracle_mcp.core.errors import BadInput
+from oracle_mcp.core.errors import BadInput, first_line
 from oracle_mcp.core.project import home_dir
 from oracle_mcp.core.records import Record
 from oracle_mcp.features.coordination.legacy import sources
@@ -172,7 +172,7 @@ def _cause(error: Exception) -> str:
         return f"{'.'.join(map(str, first['loc']))}: {first['msg'].lower()}"
     if isinstance(error, KeyError):
         return f"it has no {error.args[0]}"
-    return str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
+    return first_line(getattr(error, "orig", error))
 
 
 def _folders() -> list[object]:

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from oracle_mcp.core.errors import BadInput, Denied, NotFound, TooLarge, did_you_mean
 from oracle_mcp.core.files import private_dir, write_atomically
+from oracle_mcp.core.paths import expanded
 from oracle_mcp.core.project import Project, home_dir
 from oracle_mcp.core.records import Record
 from oracle_mcp.core.secrets import Redactor
@@ -58,7 +59,7 @@ class Intake:
             raise _refusal(name, reason) from None
 
     def take_path(self, typed: str, name: str | None, *, may_leave_workspace: bool) -> None:
-        path = self.project.cwd / os.path.expanduser(typed)  # noqa: PTH111 - Path's raises for `~nobody`
+        path = self.project.cwd / expanded(typed)
         source = Path(os.path.realpath(path))
         inside = source.is_relative_to(self.project.root)
         if not (inside or may_leave_workspace):

@@ -58,7 +58,7 @@ class Account:
             try:
                 problem = _copy_in(store, self._run(saved_memory.entries))
             except OracleError as error:
-                problem = f"This is the local copy, which may be behind. {error.message} {error.suggestion}"
+                problem = f"This is the local copy, which may be behind. {error.in_full}"
             # A failure is kept as long as a success, so that not every search waits for it.
             write_atomically(stamp, problem.encode(), private=True)
         return list(filter(None, [stamp.read_text("utf-8")]))
@@ -67,7 +67,7 @@ class Account:
         try:
             return self._run(work)
         except OracleError as error:
-            detail = f"{error.message} {error.suggestion}"
+            detail = error.in_full
             return AccountMemory(
                 status="unverified" if error.code == faults.TIMED_OUT else "failed", detail=detail
             )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oracle_mcp.adapters import embedding, embedding_files
+from oracle_mcp.adapters.locks import is_locked
 from oracle_mcp.core.errors import OracleError, Unavailable
 from oracle_mcp.core.files import write_atomically
 from oracle_mcp.features.knowledge.retrieval.index_file import IndexFile
@@ -36,6 +37,10 @@ def lock_of(index: Path) -> "BaseFileLock":
     from filelock import FileLock
 
     return FileLock(index.with_suffix(".lock"))
+
+
+def is_running(index: Path) -> bool:
+    return is_locked(Path(lock_of(index).lock_file))
 
 
 def failure_note(index: Path, model: str) -> Path:

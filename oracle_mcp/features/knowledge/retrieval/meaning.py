@@ -1,10 +1,12 @@
 """Getting the model and the vectors ready for a search, without making the caller wait long."""
 
+import subprocess
 import time
 from pathlib import Path
 
-from oracle_mcp.adapters import embedding, embedding_files, embedding_process
-from oracle_mcp.adapters.embedding_files import OFF, is_hub_name, is_offline, on_disk
+from oracle_mcp.adapters import detached, embedding, embedding_files
+from oracle_mcp.adapters.embedding_files import OFF, is_offline, on_disk
+from oracle_mcp.adapters.hugging_face import is_hub_name
 from oracle_mcp.core.errors import Unavailable
 from oracle_mcp.features.knowledge.retrieval import backlog
 
@@ -20,22 +22,14 @@ def model_for(
     try:
         return embedding.load(on_disk(name) or _fetched(index, name, seconds, join)), []
     except Unavailable as error:
-        return None, [f"Search is by words only, not by meaning. {error.message} {error.suggestion}"]
+        return None, [f"Search is by words only, not by meaning. {error.in_full}"]
 
 
-def leave_to_background(index: Path, name: str) -> embedding_process.Process | None:
+def leave_to_background(index: Path, name: str) -> subprocess.Popen[bytes] | None:
     """Start the backlog program, unless it is running."""
-    if _is_running(index):
+    if backlog.is_running(index):
         return None
-    return embedding_process.start(backlog.__name__, [str(index), name], index.parent)
-
-
-def _is_running(index: Path) -> bool:
-    try:
-        with backlog.lock_of(index).acquire(blocking=False):
-            return False
-    except TimeoutError:
-        return True
+    return detached.start_logged([backlog.__name__, str(index), name], index.with_name("background.log"), {})
 
 
 def _fetched(index: Path, name: str, seconds: float, join: bool) -> embedding_files.ModelFiles:
@@ -50,7 +44,7 @@ def _fetched(index: Path, name: str, seconds: float, join: bool) -> embedding_fi
     process = leave_to_background(index, name)
     deadline = time.monotonic() + (seconds if process or join else 0)
     while not on_disk(name) and time.monotonic() < deadline:
-        if (not process or process.poll() is not None) and not _is_running(index):
+        if (not process or process.poll() is not None) and not backlog.is_running(index):
             break
         time.sleep(0.05)
     if files := on_disk(name):

@@ -55,7 +55,7 @@ def _take_shared(store: MemoryStore) -> list[str]:
             return list(last["problems"])
         contents = folder.read()
     except BadInput as error:
-        return [f"{error.message} {error.suggestion}"]
+        return [error.in_full]
     with store.writing() as ledger:
         received = Receiver(ledger, contents).receive()
         ledger.set_mark(key, {"signature": signature, "problems": received.problems})

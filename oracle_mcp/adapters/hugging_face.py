@@ -1,7 +1,20 @@
 """Hugging Face's cache, which both embedded models use."""
 
 import os
+import re
 from pathlib import Path
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+
+
+def is_hub_name(model: str) -> bool:
+    return bool(_HUB_NAME.fullmatch(model))
+
+
+def downloaded_folder(model: str) -> Path:
+    """Where a model's files were put. Raises `OSError` or `ValueError` if the cache does not say."""
+    cached = hub_cache() / f"models--{model.replace('/', '--')}"
+    return cached / "snapshots" / (cached / "refs" / "main").read_text(encoding="ascii").strip()
 
 
 def hub_cache() -> Path:
