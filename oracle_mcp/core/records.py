@@ -1,8 +1,16 @@
 """The base of every result and stored value."""
 
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+# pydantic would search every installed package for plugins, which is slow, and show them every prompt.
+# Its own switch is an environment variable, which the user's commands would inherit.
+with suppress(ImportError):
+    from pydantic.plugin import _loader
+
+    _loader._plugins = {}
 
 
 class Record(BaseModel):

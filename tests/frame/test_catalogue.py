@@ -215,6 +215,7 @@ def loaded_by(source):
         (["--help"], {"pydantic", "sqlalchemy", "rich", "asyncio"}),
         (["ask", "--help"], {"pydantic", "sqlalchemy", "rich", "asyncio"}),
         (["session"], {"alembic", "mcp", "litellm", "git", "rich", "httpx", "anyio"}),
+        (["msg", "inbox", "-a", "lead"], {"alembic", "sqlalchemy.dialects.postgresql"}),
         (["ask", "Why?", "--dry-run"], {"alembic", "mcp", "litellm", "git", "rich", "httpx", "anyio"}),
     ],
 )

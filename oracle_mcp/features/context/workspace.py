@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ def workspace_files(project: Project, settings: Settings) -> list[str]:
     return sorted(entry.path for entry in Workspace(project, settings).walk("") if entry.reason is None)
 
 
+@lru_cache(maxsize=10_000)
 def never_sent(path: str) -> str | None:
     """Why a path is not sent even when it is named."""
     if is_secret_file(path):

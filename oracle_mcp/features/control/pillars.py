@@ -234,7 +234,8 @@ class _Survey:
 
     def denials(self, pillar: Boundary) -> None:
         recent = func.count().filter(EventRow.time >= (clock.now() - RECENT).isoformat())
-        refusals = EventRow.space.in_(self._spaces), IS_REFUSAL
+        # The bound on time excludes nothing. It makes SQLite choose the index that holds only refusals.
+        refusals = EventRow.space.in_(self._spaces), IS_REFUSAL, EventRow.time >= ""
         with self._db.read() as tx:
             pillar.denials, pillar.recent_denials = tx.execute(
                 select(func.count(), recent).where(*refusals)

@@ -20,7 +20,7 @@ class EventRow(Base):
     __tablename__ = "governance_events"
     __table_args__ = (
         Index(None, "space", "id"),
-        Index(None, "space", "time", sqlite_where=IS_REFUSAL, postgresql_where=IS_REFUSAL),
+        Index(None, "space", "time", sqlite_where=IS_REFUSAL),
     )
 
     id: Mapped[int] = mapped_column(_SEQUENCE, primary_key=True, autoincrement=False)

@@ -28,10 +28,8 @@ class MessageRow(Base):
         Index(None, "id", "space", unique=True),
         Index(None, "space", "recipient", "seq"),
         Index(None, "space", "seq"),
-        Index(None, "thread", sqlite_where=_ANSWERING, postgresql_where=_ANSWERING),
-        Index(
-            None, "space", "sender", "request_key", unique=True, sqlite_where=_KEYED, postgresql_where=_KEYED
-        ),
+        Index(None, "thread", sqlite_where=_ANSWERING),
+        Index(None, "space", "sender", "request_key", unique=True, sqlite_where=_KEYED),
     )
 
     # SQLite numbers only an INTEGER key by itself.

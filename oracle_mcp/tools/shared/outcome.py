@@ -1,6 +1,7 @@
 """What every tool does once a consultation exists: wait for it, read it, and fit it to the caller."""
 
 import time
+from importlib import import_module
 from typing import Annotated
 
 from pydantic import Field
@@ -53,6 +54,7 @@ def wait_for(
         warnings.append("An inline run ends with its command, so --wait-seconds could not apply.")
     for_paste = for_paste and seconds is not None
     try:
+        _load_for_the_answer()
         wait(
             ctx.db,
             ctx.settings,
@@ -76,6 +78,12 @@ def wait_for(
         )
         raise
     return warnings
+
+
+def _load_for_the_answer() -> None:
+    """What showing and auditing it will need. While the model works, this process has nothing else to do."""
+    import_module("oracle_mcp.features.governance.events")
+    Answer.model_rebuild()
 
 
 def read(ctx: Context, consultation_id: str, warnings: list[str] | None = None) -> Answer | Group:
