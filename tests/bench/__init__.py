@@ -1,1 +1,1 @@
-"""Benchmarks. Run each as a module; pytest collects none."""
+"""Benchmarks. `python -m tests.bench` runs them all, and each runs as a module too; pytest collects none."""

@@ -13,6 +13,7 @@ from itertools import pairwise
 
 from oracle_mcp.adapters.models.backends import litellm
 from oracle_mcp.adapters.models.protocol import Reply, ToolCall, Usage
+from tests.bench import rows
 from tests.bench.packing import write_sources
 from tests.support.drivers import oracle
 from tests.support.sandbox import Sandbox
@@ -84,15 +85,13 @@ def main():
             runs.append(timed_run(box, paths[number :: len(paths) // (STEPS // 2)][: STEPS // 2]))
         wall, cpu = medians(baseline)
         print(f"git status, {len(paths):,} files: {wall:.1f} ms ({cpu:.1f} ms CPU)")
-        for name, first in (("read", 0), ("edit", 1)):
-            spans = (
-                ("all steps", first, STEPS),
-                ("steps 1-10", first, 10),
-                ("steps 41-50", 40 + first, STEPS),
+        for name, first in (("reads", 0), ("edits", 1)):
+            every, early, late = (
+                medians([step for run in runs for step in run[start + first : end : 2]])[0]
+                for start, end in ((0, STEPS), (0, 10), (40, STEPS))
             )
-            for label, start, end in spans:
-                step_wall, step_cpu = medians([step for run in runs for step in run[start:end:2]])
-                print(f"{name}, {label}: {step_wall:.1f} ms ({step_cpu:.1f} ms CPU), {step_wall / wall:.2f}x")
+            rows.ratio(f"A step that {name} a file; `git status`", every, wall, 2)
+            rows.ratio("The same in steps 41 to 50; in steps 1 to 10", late, early)
         os.chdir(os.sep)
 
 

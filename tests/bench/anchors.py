@@ -23,6 +23,7 @@ from oracle_mcp.features.knowledge.memory.store import MemoryStore
 from oracle_mcp.store.database import close_databases, open_database
 from oracle_mcp.toolkit.call import call
 from oracle_mcp.toolkit.context import Context
+from tests.bench import rows
 from tests.support.sandbox import Sandbox
 
 COUNT = 1000
@@ -60,10 +61,10 @@ def timed(action):
     return (time.perf_counter() - start) * 1000, result
 
 
-def compare(label, names, **arguments):
+def compare(label, names):
     def verify():
         content._definitions.cache_clear()
-        return call("oracle_memory_verify", arguments, Context(shell_caller())).to_json()
+        return call("oracle_memory_verify", {}, Context(shell_caller())).to_json()
 
     def hash_objects():
         subprocess.run(["git", "hash-object", *names], check=True, stdout=subprocess.DEVNULL)
@@ -71,16 +72,13 @@ def compare(label, names, **arguments):
     report = verify()
     gc.freeze()
     ours, gits = zip(*((timed(verify)[0], timed(hash_objects)[0]) for _ in range(RUNS)), strict=True)
-    figures = [
-        f"{pick.__name__} {pick(ours):.1f} / {pick(gits):.1f} ms = {pick(ours) / pick(gits):.2f}"
-        for pick in (min, statistics.median)
-    ]
-    print(f"  {label} ({report['drifted']} drifted, {report['missing']} missing): {'; '.join(figures)}")
+    print(f"{label}: {report['drifted']} drifted, {report['missing']} missing")
+    rows.ratio(f"`verify`, {label}; Git", statistics.median(ours), statistics.median(gits), 2)
 
 
 def main():
     path = os.environ["PATH"]
-    for most_bytes in (None, 500):
+    for kind, most_bytes in (("whole files", None), ("500-byte files", 500)):
         with tempfile.TemporaryDirectory() as folder:
             os.environ["PATH"] = path
             box, texts = Sandbox(folder), sources(most_bytes)
@@ -89,14 +87,13 @@ def main():
             os.chdir(box.repo)
             names = populate(box, texts)
             print(f"{len(names)} files, {sum(map(len, texts)) / 1e6:.1f} MB; verify / git hash-object")
-            compare("unchanged", names)
+            compare(f"{kind}, unchanged", names)
             for name, text in list(zip(names, texts, strict=True))[::20]:
                 box.write(name, b"import os\n" + text)
-            compare("5% edited", names)
-            compare("5% edited, --no-diff", names, diff=False)
+            compare(f"{kind}, 5% edited", names)
             box.git("mv", "src/package0", "src/moved")
             box.commit()
-            compare("and 25 renamed", [name.replace("package0", "moved") for name in names])
+            compare(f"{kind}, and 25 renamed", [name.replace("package0", "moved") for name in names])
             close_databases()
             os.chdir(Path(folder).parent)
 

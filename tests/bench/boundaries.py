@@ -54,8 +54,8 @@ def time_tools(box):
 def time_governance(box):
     crowd(box, messages=90_000, tasks=10_000)
     arguments = open_database(None), find_project(), Settings()
-    report("governance", [timed(assess, *arguments) for _ in range(6)])
-    report("governance --full", [timed(assess, *arguments, full=True) for _ in range(3)])
+    report("governance", [timed(assess, *arguments, 10_000) for _ in range(6)])
+    report("governance --full", [timed(assess, *arguments, None) for _ in range(3)])
     close_databases()
 
 

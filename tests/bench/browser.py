@@ -18,6 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 import anyio
 
 from oracle_mcp.adapters.browser import chrome
+from tests.bench import rows
 from tests.support.chat_site import ChatSite, Says, offline_chromium
 from tests.support.drivers import eventually, oracle_process, stdio_client, tool_result
 from tests.support.sandbox import Sandbox
@@ -65,7 +66,7 @@ def measure(box, site, rounds):
             firsts.append(first)
             seconds.append(second)
         first, second = statistics.median(firsts), statistics.median(seconds)
-        print(f"{name}: first {first:.2f} s, second {second:.2f} s, ratio {second / first:.2f}; same browser")
+        rows.ratio(f"A second consultation, {name}; the first", second, first, 0.5, "s")
     site.quirks.update(draft="An old draft", draft_files=["old.txt"])
     times = []
     for number in range(rounds):

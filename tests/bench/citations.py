@@ -16,6 +16,7 @@ from pathlib import Path
 
 from oracle_mcp.features.consult.citations.check import check_citations
 from oracle_mcp.features.context.parts import Part
+from tests.bench import rows
 
 SUFFIXES = ".py .js .ts .c .h .go .rs .java .rb .pl .pm .sh .css .html .sql .toml .yaml .yml"
 FILES_PER_PROMPT = 6
@@ -201,7 +202,8 @@ def main():
         print(f"{kind:25} {total - missed[kind]}/{total}")
     passed = sum(case.kind in CORRUPTIONS and "found" in statuses for case, statuses in results)
     share = 1 - len(wrong) / len(results)
-    print(f"right status: {share:.2%} of {len(results)}; corrupted but found: {passed}")
+    rows.score(f"Citations with the right status, of {len(results):,}", share, 0.99)
+    rows.limit("Corrupted, but `found`", passed, 0)
     print(f"{' '.join(sorted(sources))}; {time.perf_counter() - started:.1f} s")
     return 0 if share >= 0.99 and not passed else 1
 

@@ -6,11 +6,11 @@ shows the page's records has been drawn. The two projects take turns.
 
 import argparse
 import statistics
-import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from tests.bench import rows
 from tests.support.crowding import crowd
 from tests.support.runtime import Spawned
 from tests.support.sandbox import Sandbox
@@ -59,18 +59,14 @@ def main():
             crowd(box, **counts)
             runtimes[size] = stack.enter_context(Spawned(env=box.env))
         browser = stack.enter_context(chromium(folder))
-        print(f"{'median, ms':<12}{'100 of each':>12}{'crowded':>10}{'ratio':>8}")
-        ratios = []
         for name in RECORDS:
             # The first round loads the Runtime's modules.
             turns = [
                 [milliseconds(browser, each, name) for each in runtimes.values()] for _ in range(rounds + 1)
             ]
             small, crowded = map(statistics.median, zip(*turns[1:], strict=True))
-            ratios.append(crowded / small)
-            print(f"{name:<12}{small:>12.0f}{crowded:>10.0f}{ratios[-1]:>8.2f}", flush=True)
-    return int(max(ratios) > MOST_RATIO)
+            rows.ratio(f"First paint of {name}, crowded; small", crowded, small, MOST_RATIO)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

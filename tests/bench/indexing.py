@@ -15,6 +15,8 @@ from statistics import median
 from typing import NamedTuple
 
 from oracle_mcp.features.context.builder.refresh import SETTLING_NS
+from tests.bench import rows
+from tests.support.sandbox import host_program
 
 TASKS = (
     "the connection pool hands out a closed connection after a timeout",
@@ -52,11 +54,11 @@ def measure(command, folder, home, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="source to index; it is copied, never changed")
-    parser.add_argument("--repomix", default=shutil.which("repomix"), help="the repomix program")
+    parser.add_argument("--repomix", help="the repomix program")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     build = [sys.executable, "-m", "oracle_cli", "context", "build", "--json"]
-    path = os.pathsep.join(str(Path(found).parent) for found in map(shutil.which, ("node", "git")) if found)
+    path = os.pathsep.join(str(Path(found).parent) for found in map(host_program, ("node", "git")) if found)
     costs = {"repomix --compress": [], "first index": [], "warm query": [], "query after an edit": []}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(shutil.copytree(options.folder, Path(scratch, "source"), symlinks=True))
@@ -85,11 +87,18 @@ def main():
 def report(costs):
     medians = {name: Cost(*map(median, zip(*runs, strict=True))) for name, runs in costs.items()}
     peer = medians.get("repomix --compress")
-    print(f"{'median':22}wall s   CPU s  peak MB" + ("  wall/repomix  CPU/repomix" if peer else ""))
+    if not peer:
+        rows.skipped("Indexing beside Repomix", "--repomix")
+    for name, most in (("first index", 1), ("warm query", 1 / 20), ("query after an edit", None)):
+        if peer:
+            rows.ratio(f"{name.capitalize()}; `repomix --compress`", medians[name].wall, peer.wall, most, "s")
+        else:
+            rows.limit(name.capitalize(), medians[name].wall, unit="s")
+    rows.limit(
+        "Peak memory of the first index", max(run.megabytes for run in costs["first index"]), 500, "MB"
+    )
     for name, cost in medians.items():
-        ratios = f"{cost.wall / peer.wall:14.3f}{cost.cpu / peer.cpu:13.3f}" if peer else ""
-        peak = max(run.megabytes for run in costs[name])
-        print(f"{name:20}{cost.wall:8.2f}{cost.cpu:8.2f}{peak:9.0f}{ratios}")
+        print(f"{name}: {cost.cpu:.2f} s of processor, {cost.megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

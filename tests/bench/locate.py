@@ -18,6 +18,7 @@ from statistics import mean
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.context.builder.ranking import rank
+from tests.bench import rows
 
 DEPTHS = (1, 5, 10)
 
@@ -61,12 +62,15 @@ def main():
             results[case["package"]].append((*recalls, time.process_time() - started))
             if options.misses and wanted - set(ranked):
                 print(f"{case['task'].splitlines()[0]}: {', '.join(sorted(wanted - set(ranked)))}")
-    results["all"] = [row for rows in results.values() for row in rows]
+    results["all"] = [row for scores in results.values() for row in scores]
     print(f"{'package':24}cases  recall@1  recall@5  recall@10  median CPU ms")
-    for package, rows in results.items():
-        *recalls, seconds = zip(*rows, strict=True)
+    for package, scores in results.items():
+        *recalls, seconds = zip(*scores, strict=True)
         figures = "".join(f"{mean(column):10.3f}" for column in recalls)
-        print(f"{package:24}{len(rows):5}{figures}{sorted(seconds)[len(rows) // 2] * 1000:16.0f}")
+        print(f"{package:24}{len(scores):5}{figures}{sorted(seconds)[len(scores) // 2] * 1000:16.0f}")
+    for depth, least in ((5, 0.88), (10, 0.92)):
+        recall = mean(row[DEPTHS.index(depth)] for row in results["all"])
+        rows.score(f"Finding the changed files, {len(cases)} cases: recall@{depth}", recall, least)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ need Node 24 in ORACLE_TEST_TOOLS. Peak memory is read from /proc, so it is give
 
 import argparse
 import json
-import os
 import re
 import statistics
 import subprocess
@@ -17,6 +16,7 @@ from pathlib import Path
 import anyio
 from mcp import Client, StdioServerParameters
 
+from tests.bench import rows
 from tests.bench.memory_speed_notes import notes, questions
 from tests.bench.recall import hub_variables
 from tests.support.drivers import ORACLE, ORACLE_MCP
@@ -87,7 +87,7 @@ async def over_mcp(name, box, command, count):
         f"{name:<28}median {median:7.1f} ms  p90 {slow:7.1f} ms  first {first:5.0f} ms  peak {peak:.0f} MB",
         flush=True,
     )
-    return median
+    return median, peak
 
 
 def from_shell(commands):
@@ -98,24 +98,29 @@ def from_shell(commands):
             start = time.perf_counter()
             assert run(box, *command)
             times[name].append(time.perf_counter() - start)
-    for name, seconds in times.items():
-        print(f"{name:<28}median {statistics.median(seconds) * 1000:7.0f} ms from the shell")
+    return [statistics.median(seconds) * 1000 for seconds in times.values()]
 
 
 async def measure(folder, original, sizes):
     boxes = {size: our_store(folder, size) for size in sizes}
     ours = {size: await over_mcp(f"Oracle, {size:,}", box, ORACLE_MCP, 200) for size, box in boxes.items()}
-    if LARGE in ours:
-        print(f"{LARGE:,} entries take {ours[LARGE] / ours[SMALL]:.1f} times as long as {SMALL:,}.")
-    commands = {"Oracle, memory search": (boxes[SMALL], *ORACLE, "memory", "search", questions(1)[0])}
+    usual, _ = ours[SMALL]
+    commands = {"ours": (boxes[SMALL], *ORACLE, "memory", "search", questions(1)[0])}
     if original:
         box = original_store(folder)
-        theirs = await over_mcp(f"The original, {SMALL:,}", box, [str(original / "oracle-mcp")], 15)
-        print(f"Oracle is {theirs / ours[SMALL]:.0f} times as fast.")
-        commands["The original, memory list"] = (box, str(original / "oracle"), "memory", "list")
-    from_shell(commands)
-    if hasattr(os, "getloadavg"):
-        print(f"Load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores.")
+        theirs, _ = await over_mcp(f"The original, {SMALL:,}", box, [str(original / "oracle-mcp")], 15)
+        rows.ratio("Search over MCP, 10,000 entries; the original", usual, theirs, 1 / 30)
+        commands["original"] = (box, str(original / "oracle"), "memory", "list")
+        rows.ratio("`memory search` from the shell; the original's `memory list`", *from_shell(commands), 1)
+    else:
+        rows.skipped("Search beside the original", "--original")
+        rows.limit("Search over MCP, 10,000 entries", usual, unit="ms")
+        rows.limit("`memory search` from the shell", *from_shell(commands), unit="ms")
+    if LARGE in ours:
+        rows.ratio("Search over MCP, 100,000 entries; 10,000", ours[LARGE][0], usual, 5)
+        rows.limit("Peak memory at 100,000", ours[LARGE][1], 500, "MB")
+    else:
+        rows.skipped("Search over MCP, 100,000 entries", "store of that size")
 
 
 def main():

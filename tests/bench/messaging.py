@@ -15,6 +15,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from tests.bench import rows
 from tests.bench.speed import OURS, Session, seconds
 from tests.support.sandbox import Sandbox
 
@@ -27,14 +28,10 @@ def send(session, to):
     return session.call("oracle_msg_send", **{"from": "lead"}, to=to, body=BODY)
 
 
-def medians_ms(works, rounds):
+def medians_ms(works, rounds, warming=20):
     """They take turns, so that a busy moment falls on all."""
-    times = [[seconds(work) for work in works] for _ in range(20 + rounds)][20:]
+    times = [[seconds(work) for work in works] for _ in range(warming + rounds)][warming:]
     return [statistics.median(column) * 1000 for column in zip(*times, strict=True)]
-
-
-def report(title, measured, baseline, target):
-    print(f"| {title} | {measured:.2f} | {baseline:.2f} | {measured / baseline:.2f} | {target} |", flush=True)
 
 
 def calls(box, rounds):
@@ -55,7 +52,7 @@ def calls(box, rounds):
             "Task create": partial(ours.call, "oracle_task_create", **task),
         }
         for title, work in works.items():
-            report(
+            rows.ratio(
                 f"{title}; a bare insert",
                 *medians_ms([work, partial(bare.call, "insert", body=BODY)], rounds),
                 2,
@@ -87,7 +84,7 @@ def waking(box, rounds):
         time.sleep(3)
         before = processor_seconds(reader)
         time.sleep(30)
-        report("Idle wait, % of a core", (processor_seconds(reader) - before) / 30 * 100, 1, 1)
+        rows.limit("An idle wait, share of a core", (processor_seconds(reader) - before) / 30 * 100, 1, "%")
 
     spawn, chance = partial(Session, OURS / "oracle-mcp", box), random.Random(1)
     with closing(spawn()) as reader, closing(spawn()) as writer, ThreadPoolExecutor(1) as pool:
@@ -95,8 +92,11 @@ def waking(box, rounds):
         delay_after(idle)
         # Long enough for the waiter to fall back to its slowest polling.
         delays = [delay_after(partial(time.sleep, chance.uniform(2.1, 2.3))) for _ in range(rounds)]
-    report(
-        f"Wake (slowest {max(delays):.0f}); the original", statistics.median(delays), ORIGINAL_WAKE_MS, 0.04
+    rows.ratio(
+        "A waiting inbox wakes; the original, timed earlier",
+        statistics.median(delays),
+        ORIGINAL_WAKE_MS,
+        0.04,
     )
 
 
@@ -134,8 +134,8 @@ def scale(folder, rounds):
         for title, agent in (("Inbox", "reader"), ("A newcomer's inbox", "newcomer")):
             works = [partial(session.call, "oracle_msg_inbox", agent=agent) for session in (large, small)]
             first = [seconds(work) * 1000 for work in works]
-            report(f"{title}, 1,000,000 stored; 10,000", *medians_ms(works, rounds), 2)
-        report("A newcomer's first call, the same", *first, "none")
+            rows.ratio(f"{title}, 1,000,000 stored; 10,000", *medians_ms(works, rounds), 2)
+        rows.ratio("A newcomer's first call, the same", *first)
 
 
 if __name__ == "__main__":
@@ -144,7 +144,6 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--rounds", type=int, default=300)
     options = parser.parse_args()
-    print("| Work | ms | Baseline ms | Ratio | Target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if options.only in (None, "calls"):
             calls(Sandbox(Path(scratch, "calls")), options.rounds)

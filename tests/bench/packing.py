@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from oracle_mcp.core.secrets import Redactor
+from tests.bench import rows
 from tests.support.sandbox import Sandbox
 
 RUNS = 9
@@ -53,10 +54,9 @@ def time_packing(count):
         write_sources(box, count)
         command = [sys.executable, "-c", PACK]
         runs = [subprocess.check_output(command, cwd=box.repo, env=box.env).split() for _ in range(RUNS)]
-    for name, pick in (("best", min), ("median", statistics.median)):
-        imports, packing, cpu = (pick(float(run[column]) for run in runs) * 1000 for column in (1, 2, 3))
-        times = f"imports {imports:.0f} ms, packing {packing:.0f} ms, CPU for both {cpu:.0f} ms"
-        print(f"{int(runs[0][0])} files, {name} of {RUNS}: {times}")
+    imports, packing, cpu = (statistics.median(float(run[at]) for run in runs) * 1000 for at in (1, 2, 3))
+    print(f"{count} files: imports {imports:.0f} ms, packing {packing:.0f} ms")
+    rows.limit(f"Packing {int(runs[0][0]):,} files, processor time", cpu, unit="ms")
 
 
 def time_redaction():
@@ -66,7 +66,8 @@ def time_redaction():
         kinds.update(finding.kind for finding in redactor.redact(text).found)
         seconds += time.process_time() - start
         size += len(text)
-    print(f"Redaction of {size / 1e6:.0f} MB: {seconds * 1e9 / size:.1f} ms per MB, {dict(kinds)}")
+    rows.limit(f"Redaction for each MB, over {size / 1e6:.0f} MB of Python", seconds * 1e9 / size, unit="ms")
+    print(f"Redacted: {dict(kinds)}")
 
 
 if __name__ == "__main__":

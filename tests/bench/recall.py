@@ -17,6 +17,7 @@ from oracle_mcp.core.project import find_project
 from oracle_mcp.core.settings.layers import load_layers
 from oracle_mcp.features.knowledge.memory.recall import recall
 from oracle_mcp.store.database import open_database
+from tests.bench import rows
 from tests.support.drivers import memory_client, oracle_json, tool_result
 from tests.support.sandbox import HOST_ENV, Sandbox
 
@@ -75,6 +76,10 @@ def report(name, scores):
     print(f"{name:<32}{len(scores):>5} questions  {'  '.join(means)}", flush=True)
 
 
+def at_ten(scores):
+    return statistics.mean(score[RANKS.index(10)] for score in scores)
+
+
 def report_prompts(store, unanswered):
     db, project = open_database(), find_project()
     settings = load_layers(project).settings
@@ -100,9 +105,12 @@ async def measure(locomo, scratch, semantic):
         every += (scores := await scores_of(store, scratch, semantic))
         report(store["id"], scores)
     if every:
-        report("LoCoMo", every)
+        rows.score(f"LoCoMo, {len(every)} questions: recall@10", at_ten(every), 0.8)
+    else:
+        rows.skipped("LoCoMo", "locomo-dev.jsonl")
     notes, unanswered = project_notes()
-    report("Project notes (model-labelled)", await scores_of(notes, scratch, semantic))
+    report("notes", scores := await scores_of(notes, scratch, semantic))
+    rows.score(f"{len(scores)} project notes, model-labelled: recall@10", at_ten(scores))
     report_prompts(notes, unanswered)
 
 

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from oracle_mcp.tools.control import SOURCES
-from tests.bench.messaging import medians_ms, report
+from tests.bench import rows
+from tests.bench.messaging import medians_ms
 from tests.bench.speed import OURS, Session
 from tests.support.crowding import crowd
 from tests.support.sandbox import Sandbox
@@ -23,16 +24,17 @@ def main(folder, rounds, each):
     large, small = Sandbox(folder / "large"), Sandbox(folder / "small")
     crowd(large, messages=100_000, tasks=10_000)
     crowd(small, messages=100, tasks=100)
-    print("| Work | 100,000 messages and 10,000 tasks, ms | 100 of each, ms | Ratio | Target |")
-    print("|---|---|---|---|---|")
     spawn = partial(Session, OURS / "oracle-mcp")
     with closing(spawn(large)) as first, closing(spawn(small)) as second:
-        for title, sections in [(name, [name]) for name in each] or [("In a running server", [])]:
+        for title, sections in [(name, [name]) for name in each] or [
+            ("`control snapshot` in a running server", [])
+        ]:
             arguments = {"name": "oracle_control_snapshot", "arguments": {"limit": 20, "sections": sections}}
             works = [partial(session.call, "oracle_call", **arguments) for session in (first, second)]
-            report(title, *medians_ms(works, rounds), 2)
+            rows.ratio(f"{title}, crowded; small", *medians_ms(works, rounds), 2)
     if not each:
-        report("From the shell", *medians_ms([partial(from_shell, box) for box in (large, small)], 5), 2)
+        works = [partial(from_shell, box) for box in (large, small)]
+        rows.ratio("The same from the shell", *medians_ms(works, 5, warming=1), 2)
 
 
 if __name__ == "__main__":

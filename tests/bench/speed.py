@@ -1,26 +1,28 @@
-"""Start-up, `ask` and lanes, beside the original Oracle: python -m tests.bench.speed --original FOLDER
+"""Start-up, `ask` and lanes, beside the original Oracle: python -m tests.bench.speed [--original BIN]
 
-FOLDER holds the original's `oracle` and `oracle-mcp`, and Node 24 is first on PATH.
+BIN holds the original's `oracle` and `oracle-mcp`, which need Node 24 in ORACLE_TEST_TOOLS or on PATH.
 """
 
 import argparse
 import json
-import shutil
 import statistics
 import subprocess
 import sys
 import sysconfig
 import tempfile
 import time
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from tests.bench import rows
 from tests.bench.packing import write_sources
 from tests.support.model_server import API_KEY, Answer, ModelServer
 from tests.support.sandbox import Sandbox
 
 OURS = Path(sysconfig.get_path("scripts"))
 QUESTION = "Where could this lose data?"
+FILES = "src/**/*.py"
 
 
 class Session:
@@ -81,15 +83,12 @@ def compare(title, target, work, baseline, rounds, before_each=lambda: None):
         before_each()
         times.append((seconds(work), seconds(baseline)))
     first, second = map(statistics.median, zip(*times[1:], strict=True))
-    print(
-        f"| {title} | {first * 1000:,.0f} | {second * 1000:,.0f} | {first / second:.2f} | {target} |",
-        flush=True,
-    )
+    rows.ratio(title, first * 1000, second * 1000, target)
 
 
 def project(folder, server, files):
     box = Sandbox(folder)
-    (box.bin / "node").symlink_to(shutil.which("node"))
+    box.add_program("node")
     box.env.update(OPENCODE_API_BASE=f"{server.url}/v1", OPENCODE_API_KEY=API_KEY, OPENCODE_MODEL="mock")
     box.write(".oracle/config.json", '{"backend": "opencode", "model": "mock"}')
     # The original refuses a file that looks as if it held a secret.
@@ -97,53 +96,60 @@ def project(folder, server, files):
     return box
 
 
-def measure(folder, server, original, rounds):
-    ours, theirs, large = (
-        project(folder / name, server, files) for name, files in (("a", 500), ("b", 500), ("c", 5000))
-    )
+def beside_original(ours, theirs, server, original, rounds):
     oracle, other = partial(run, ours, OURS / "oracle"), partial(run, theirs, original / "oracle")
-    ask = ("ask", QUESTION, "-f", "src/**/*.py")
-    try:
-        cold = seconds(partial(oracle, *ask))
-        print("| Work | ms | Baseline ms | Ratio | Target |\n|---|---|---|---|---|")
-        compare("`--help`", 0.25, partial(oracle, "--help"), partial(other, "--help"), rounds)
-        compare(
-            "`session`; `task list`", 0.8, partial(oracle, "session"), partial(other, "task", "list"), rounds
-        )
-        compare("`ask`, 500 files, shell", 0.8, partial(oracle, *ask), partial(other, *ask), rounds)
-        assert min(len(request.text) for request in server.requests) > 1_000_000
-        sessions = Session(OURS / "oracle-mcp", ours), Session(original / "oracle-mcp", theirs)
-        asks = [
-            partial(session.call, "oracle_ask", question=QUESTION, files=["src/**/*.py"])
-            for session in sessions
-        ]
-        compare("`ask`, 500 files, MCP", 0.8, *asks, rounds)
-        compare(
-            "The same, with every file changed", 0.8, *asks, rounds, partial(edit_every_file, ours, theirs)
-        )
-        spawn = partial(Session, OURS / "oracle-mcp", ours)
-        importing = partial(run, ours, sys.executable, "-c", "import mcp.server, os; os._exit(0)")
-        compare("Spawn to tool list; importing the SDK", 1.15, spawn, importing, rounds)
-        packs = (partial(run, box, OURS / "oracle", *ask, "--dry-run") for box in (large, ours))
-        compare("`ask --dry-run`, 5,000 files; 500", 12, *packs, rounds)
+    ask = ("ask", QUESTION, "-f", FILES)
+    for title, target, mine, its in (
+        ("`--help`; the original", 0.25, ["--help"], ["--help"]),
+        ("`session`; the original's `task list`", 0.8, ["session"], ["task", "list"]),
+        ("`ask`, 500 files, shell; the original", 0.8, ask, ask),
+    ):
+        compare(title, target, partial(oracle, *mine), partial(other, *its), rounds)
+    assert min(len(request.text) for request in server.requests) > 1_000_000
+    with (
+        closing(Session(OURS / "oracle-mcp", ours)) as mine,
+        closing(Session(original / "oracle-mcp", theirs)) as its,
+    ):
+        asks = [partial(one.call, "oracle_ask", question=QUESTION, files=[FILES]) for one in (mine, its)]
+        compare("`ask`, 500 files, MCP; the original", 0.8, *asks, rounds)
+        edit = partial(edit_every_file, ours, theirs)
+        compare("The same, with every file changed", 0.8, *asks, rounds, edit)
+
+
+def beside_itself(ours, large, server, rounds):
+    spawn = partial(Session, OURS / "oracle-mcp", ours)
+    importing = partial(run, ours, sys.executable, "-c", "import mcp.server, os; os._exit(0)")
+    compare("Spawn to tool list; importing the MCP SDK", 1.15, spawn, importing, rounds)
+    dry_run = (OURS / "oracle", "ask", QUESTION, "-f", FILES, "--dry-run")
+    packs = (partial(run, box, *dry_run) for box in (large, ours))
+    compare("`ask --dry-run`, 5,000 files; 500", 12, *packs, min(rounds, 5))
+    with closing(spawn()) as session:
+        rows.limit("The server after its tool list", session.peak_megabytes(), 100, "MB")
         server.default = Answer("Fine.", delay=2)
         sends = (
-            partial(sessions[0].call, "oracle_send", message=QUESTION, models=["opencode/mock"] * n)
-            for n in (5, 1)
+            partial(session.call, "oracle_send", message=QUESTION, models=["opencode/mock"] * lanes)
+            for lanes in (5, 1)
         )
-        compare("Five lanes of 2 s; one", 1.1, *sends, 5)
-        fresh = spawn()
-        print(f"First `ask`, with a new database and worker: {cold:.1f} s")
-        print(f"Server after its tool list: {fresh.peak_megabytes():.0f} MB")
-        for session in (*sessions, fresh):
-            session.close()
+        compare("Five lanes of 2 s; one", 1.1, *sends, min(rounds, 3))
+
+
+def measure(folder, server, original, rounds):
+    ours = project(folder / "a", server, 500)
+    try:
+        cold = seconds(partial(run, ours, OURS / "oracle", "ask", QUESTION, "-f", FILES))
+        rows.limit("The first `ask`, with a new database and worker", cold, unit="s")
+        if original:
+            beside_original(ours, project(folder / "b", server, 500), server, original.absolute(), rounds)
+        else:
+            rows.skipped("`--help`, `session` and `ask` beside the original", "--original")
+        beside_itself(ours, project(folder / "c", server, 5000), server, rounds)
     finally:
         ours.stop_workers()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--original", type=Path, required=True)
+    parser.add_argument("--original", type=Path, metavar="BIN")
     parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, ModelServer("Fine.") as stand_in:

@@ -15,9 +15,11 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from websockets.asyncio.client import connect
 
+from tests.bench import rows
 from tests.support.drivers import ORACLE, eventually
 from tests.support.sandbox import Sandbox, host_program
 
@@ -25,6 +27,15 @@ BODY = "The limiter is ready for review; see src/limits.py and its tests."
 ROUTE, TOOL = "/v1/swarm/messages", "/v1/tools/oracle_team_send"
 BEHIND = 10_000
 QUIET_SENDS = 150
+
+
+class Round(NamedTuple):
+    """In milliseconds. The last two are the median and the 99th percentile of the delay."""
+
+    per_thousand: float
+    processor: float
+    usual: float
+    worst: float
 
 
 class Connection:
@@ -124,7 +135,6 @@ async def hear(events, count, patience):
 
 
 async def measure(runtime, size, each, path=ROUTE, pause=0.0):
-    """Messages a second, processor ms a message, and the median and 99th percentile of the delay in ms."""
     agents, sent = await runtime.team(size), {}
     async with runtime.socket(agents[0]) as events:
         hearing = asyncio.create_task(hear(events, size * each, 30))
@@ -134,7 +144,7 @@ async def measure(runtime, size, each, path=ROUTE, pause=0.0):
         seconds, heard = time.perf_counter() - start, await hearing
     delays = sorted((heard[mark] - sent[mark]) * 1000 for mark in sent)
     cost = (runtime.cpu_seconds() - cpu) * 1000 / len(sent)
-    return len(sent) / seconds, cost, statistics.median(delays), delays[len(delays) * 99 // 100]
+    return Round(seconds * 1e6 / len(sent), cost, statistics.median(delays), delays[len(delays) * 99 // 100])
 
 
 async def catch_up(runtime, size):
@@ -146,25 +156,32 @@ async def catch_up(runtime, size):
     return f"{len(heard):,} messages in {max(heard.values(), default=start) - start:.2f} s"
 
 
+def report(title, measured, field, most=None):
+    ours, *original = (statistics.median(getattr(one, field) for one in runs) for runs in measured.values())
+    if original:
+        rows.ratio(f"{title}; the original", ours, *original, most)
+    else:
+        rows.limit(title, ours, unit="ms")
+
+
 async def compare(runtimes, options):
     loaded, quiet = ({name: [] for name in runtimes} for _ in range(2))
     for _ in range(options.rounds):
         for name, runtime in runtimes.items():
             loaded[name].append(await measure(runtime, options.agents, options.each))
             quiet[name].append(await measure(runtime, 1, QUIET_SENDS, pause=0.01))
-    loaded["ours, by the tool route"] = [await measure(runtimes["ours"], options.agents, options.each, TOOL)]
-    print(
-        f"| {options.agents} agents at full speed | Messages a second | CPU ms each | Delay ms, p50 | p99 |"
-    )
-    for name, rounds in loaded.items():
-        rate, cost, usual, worst = map(statistics.median, zip(*rounds, strict=True))
-        print(f"| {name} | {rate:,.0f} | {cost:.2f} | {usual:.1f} | {worst:.1f} |")
-    print("\n| One agent, 10 ms between messages | CPU ms each | Delay ms, p50 | p99 |")
-    for name, rounds in quiet.items():
-        _, cost, usual, worst = map(statistics.median, zip(*rounds, strict=True))
-        print(f"| {name} | {cost:.2f} | {usual:.2f} | {worst:.2f} |", flush=True)
+    if "original" not in runtimes:
+        rows.skipped("Beside the original's Runtime", "--original")
+    busy = f"{options.agents} agents at full speed"
+    report(f"{busy}: time for 1,000 messages", loaded, "per_thousand", 1)
+    report(f"{busy}: processor time for each", loaded, "processor")
+    report(f"{busy}: send to socket, median", loaded, "usual", 1)
+    report(f"{busy}: send to socket, 99th percentile", loaded, "worst")
+    report("One agent on an idle Runtime: send to socket, median", quiet, "usual", 1)
+    by_tool = {"ours": [await measure(runtimes["ours"], options.agents, options.each, TOOL)]}
+    report(f"{busy}, by the tool route: time for 1,000", by_tool, "per_thousand")
     for name, runtime in () if options.no_replay else runtimes.items():
-        print(f"\nA watcher {BEHIND:,} messages behind, {name}: {await catch_up(runtime, options.agents)}")
+        print(f"A watcher {BEHIND:,} messages behind, {name}: {await catch_up(runtime, options.agents)}")
 
 
 def main():

@@ -14,7 +14,7 @@ from tests.support.sandbox import HOST_ENV, host_program
 _NOBODY = 65534
 
 
-def _programs():
+def server_programs():
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     initdb = debian[-1] if debian else host_program("initdb")
     return Path(initdb).resolve().parent if initdb else None
@@ -30,7 +30,7 @@ def postgres_server():
 def running_server():
     """The folder of its socket. It listens on no port."""
     pytest.importorskip("psycopg", reason="the postgres extra is not installed")
-    programs = _programs()
+    programs = server_programs()
     if programs is None or os.name == "nt":
         pytest.skip("PostgreSQL's initdb is not installed")
     # A socket's path must be short, and PostgreSQL will not run as root.
