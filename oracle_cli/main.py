@@ -43,7 +43,10 @@ def leave(code: int) -> NoReturn:
         # Python flushes again as it exits, and would print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not code and not isinstance(error, BrokenPipeError):
-            sys.stderr.write(f"Error: The output could not be written: {error.strerror}.\n")
+            from oracle_cli import output
+            from oracle_mcp.core.failures import output_lost
+
+            output.fail(output_lost(error), as_json=False)
         code = code or 1
     # Spares the last collection, which would walk every imported object.
     gc.freeze()

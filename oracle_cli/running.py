@@ -1,5 +1,6 @@
 """Runs one command line and turns whatever happens into an exit code."""
 
+import errno
 import io
 import sys
 from collections.abc import Sequence
@@ -37,9 +38,10 @@ def run(argv: Sequence[str], command: click.Command | None = None, name: str = "
         output.fail(OracleError(message, "Run it again.", code="ORACLE_INTERRUPTED"), as_json, brief=True)
         return INTERRUPTED
     except OSError as error:
-        from oracle_mcp.core.failures import as_oracle_error
+        from oracle_mcp.core.failures import as_oracle_error, output_lost
 
-        return output.fail(as_oracle_error(error), as_json=False)
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT) and not error.filename
+        return output.fail(output_lost(error) if full else as_oracle_error(error), as_json=False)
 
 
 def _coordinates_in(argv: Sequence[str]) -> BadInput | None:

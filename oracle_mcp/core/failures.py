@@ -1,9 +1,13 @@
 """Turns an exception that nobody expected into an error that a person can act on."""
 
 import errno
+import os
+import re
+import sys
+from pathlib import Path
 
 from oracle_mcp.core.clock import now
-from oracle_mcp.core.errors import OracleError, StorageError
+from oracle_mcp.core.errors import BadInput, OracleError, StorageError
 from oracle_mcp.core.files import private_dir
 from oracle_mcp.core.project import home_dir
 
@@ -29,6 +33,11 @@ def as_oracle_error(error: Exception) -> OracleError:
                 "Check the path and its permissions; ORACLE_HOME_DIR moves Oracle's own state.",
             ),
         )
+    if isinstance(error, UnicodeEncodeError) and (name := _undecoded_path(error.object)):
+        return BadInput(
+            f"The path {name} is not valid {sys.getfilesystemencoding()} text, so it cannot be recorded.",
+            "Rename it. If the name is UTF-8, use a UTF-8 locale or set PYTHONUTF8=1.",
+        )
     remedy = "This is a fault in Oracle. Please report it"
     try:
         log = private_dir(home_dir()) / "errors.log"
@@ -41,3 +50,18 @@ def as_oracle_error(error: Exception) -> OracleError:
         remedy += f"; its details could not be saved ({failure.strerror})."
     cause = redact(f"{type(error).__name__}: {error}").text.partition("\n")[0]
     return OracleError(f"Unexpected {cause}", remedy, code="ORACLE_INTERNAL_ERROR")
+
+
+def output_lost(error: OSError) -> OracleError:
+    """Repeating the command would send its message, or pay for its answer, twice."""
+    return OracleError(
+        f"The output could not be written: {error.strerror}.",
+        "The command may have done its work, so look before you repeat it. `oracle session` lists answers.",
+    )
+
+
+def _undecoded_path(text: str) -> str | None:
+    """Python keeps the bytes of a name that it cannot decode as these surrogates."""
+    if not re.search("[\udc80-\udcff]", text) or not Path(text).is_absolute():
+        return None
+    return os.fsencode(text).decode(errors="backslashreplace")
