@@ -37,6 +37,13 @@ def test_one_line(written):
     assert places(written) == [("src/a.py", 10, None, "found")]
 
 
+@pytest.mark.parametrize(("line", "status"), [(1, "found"), (2, "moved")])
+def test_a_quoted_comment_that_names_a_place_is_a_quote(line, status):
+    comment = '/* "lxml/etree.pyx":470'
+    answer = f"### `made.c:{line}`\n\n```\n{comment}\n```"
+    assert places(answer, [as_part("made.c", [comment, "int a;"])]) == [("made.c", line, None, status)]
+
+
 @pytest.mark.parametrize(
     "written",
     [

@@ -16,6 +16,7 @@ _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\.\.)[.!?][*_)]{0,3}\s+(?=\S)
 _LABEL = re.compile(
     r"\s*(?:#+|//+|--|/\*+|<!--|;+|-->)?\s*(?:(?:File|In|From|Source|at)\b:?\s*(?:\S+ \()?)?[\"(]?", re.I
 )
+_LONE_COMMENT = re.compile(r"(?:#|//|--|/\*|<!--)[^\n]*")
 _FENCE_PLACE = re.compile(r"(\d{1,9}):(\d{1,9}):(\S.*)")
 _JSON_PLACE = re.compile(r'"line": ?\d|"(?:citation|location)": ?"')
 _OUTPUT_LANGUAGES = ("console", "shell", "sh", "bash", "text", "log", "output")
@@ -136,10 +137,12 @@ class _Reader:
         sections: list[tuple[Reference | None, str, list[str]]] = [
             (next(iter(self._references.read(info)), None), info, [])
         ]
+        # A lone comment labels nothing, so after a citation it is the code that is quoted.
+        lone_comment = self._open and self._beside and _LONE_COMMENT.fullmatch(block.text.strip())
         for index, line in enumerate(block.text.split("\n")):
             label = _LABEL.match(line)
             names = self._references.names(line[:1200])
-            headed = label and names and names[0].start <= label.end() + 2
+            headed = label and names and names[0].start <= label.end() + 2 and not lone_comment
             labelled = sections[-1][0] is not None
             expected = (index == 0 and not labelled) or re.match(r'\s*+(?:File "|at )', line)
             if headed and (expected or (names[0].files and (labelled or not self._open))):
