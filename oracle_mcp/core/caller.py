@@ -48,6 +48,16 @@ class Caller:
     membership: Membership | None = None
     """Set for the role `member`, and no other."""
 
+    @property
+    def is_person(self) -> bool:
+        """Stricter than the operator's role: a coding client's shell is most likely run by its model."""
+        return self.role == "operator" and self.client in (None, DASHBOARD)
+
+    @property
+    def label(self) -> str:
+        """What the audit chain calls a caller that gave no name."""
+        return self.client or self.role
+
 
 def member_caller(membership: Membership, interface: Interface, client: str | None = None) -> Caller:
     return Caller("member", interface, client, membership=membership)

@@ -52,7 +52,7 @@ def _record(
     from oracle_mcp.features.governance import events
 
     caller = ctx.caller
-    actor = _first(arguments, _ACTOR_ARGUMENTS) or caller.client or caller.role
+    actor = _first(arguments, _ACTOR_ARGUMENTS) or caller.label
     payload = {key: value for key, value in facts.items() if value} | {
         "role": caller.role,
         "via": caller.interface,

@@ -86,7 +86,7 @@ def agent(ctx: Context, args: Work) -> Run:
         ctx.warnings.append(f"A run stops at {MOST_STEPS} steps, not {args.max_steps}. Resume it for more.")
     order = starting.Order(task=(args.task or "").strip(), **given)
     place = (ctx.db, ctx.project, ctx.settings)
-    person = ctx.observer if starting.is_person(ctx.caller) else Observer()
+    person = ctx.observer if ctx.caller.is_person else Observer()
     if args.resume:
         run_id = args.resume.strip()
         not_taken = starting.resume(*place, ctx.caller, run_id, order)
@@ -185,12 +185,12 @@ def _show_undone(result: Undone) -> Rendered:
 def undo(ctx: Context, args: Undo) -> Undone:
     """Take back what a run changed, by its commands too. Your own edits, index and branch stay."""
     run_id = args.id.strip()
-    if args.force and not starting.is_person(ctx.caller):
+    if args.force and not ctx.caller.is_person:
         raise Denied(
             "Only a person may undo over later edits.",
             f"Ask the user to run `oracle agent undo {preview(run_id, 60)} --force`.",
         )
-    by = agent_runs.actor(ctx)
+    by = ctx.caller.label
     done = control.undo(ctx.db, ctx.project, run_id, by, dry_run=args.dry_run, force=args.force).model_dump()
     lists = {name: done[name] for name in ("restored", "removed", "merged", "kept")}
     most = _PATHS_OVER_MCP if char_limit(None, ctx.caller) else None
@@ -276,5 +276,5 @@ def _show_deleted(result: Deleted) -> str:
 )
 def delete(ctx: Context, args: Named) -> Deleted:
     """Delete a checkpoint, which can then be neither resumed nor undone. The files stay as they are."""
-    control.forget(ctx.db, ctx.project, args.id.strip(), agent_runs.actor(ctx))
+    control.forget(ctx.db, ctx.project, args.id.strip(), ctx.caller.label)
     return Deleted(id=args.id.strip())

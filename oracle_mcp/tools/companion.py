@@ -29,20 +29,12 @@ from oracle_mcp.tools.shared.fields import Cursor, Limit, WholeListing
 from oracle_mcp.tools.shared.pages import fit_page, fitting_count
 
 
-class Nothing(Input):
-    pass
-
-
 class Decision(Intent):
     deliveries: list[Delivery] = Field(description="One for each enabled channel; none for silence.")
 
 
 class Observed(Presence):
     intent: Decision
-
-
-def _by(ctx: Context) -> str:
-    return ctx.caller.client or ctx.caller.role
 
 
 def _manner(ctx: Context) -> Manner:
@@ -52,7 +44,7 @@ def _manner(ctx: Context) -> Manner:
         identity = None
         ctx.warnings.append(f"Your name is left out: {error.message}")
     name = preview(identity.name, 60) if identity and identity.name else None
-    return Manner(ctx.settings.companion.quiet_hours, _by(ctx), name)
+    return Manner(ctx.settings.companion.quiet_hours, ctx.caller.label, name)
 
 
 def _delivered(ctx: Context, intent: Intent, manner: Manner) -> Decision:
@@ -119,7 +111,7 @@ def _evaluated(ctx: Context) -> Decision:
     examples=["oracle companion evaluate"],
     render=_show_decision,
 )
-def evaluate(ctx: Context, args: Nothing) -> Decision:
+def evaluate(ctx: Context, args: Input) -> Decision:
     """Decide now whether to speak, explain the score, and notify the enabled channels if so."""
     return _evaluated(ctx)
 
@@ -133,7 +125,7 @@ def evaluate(ctx: Context, args: Nothing) -> Decision:
     render=_show_decision,
     exit_code=lambda decision: int(any(item.status == "failed" for item in decision.deliveries)),
 )
-def notify_test(ctx: Context, args: Nothing) -> Decision:
+def notify_test(ctx: Context, args: Input) -> Decision:
     """Try the channels with an ordinary evaluation, and say why if nothing is shown. No gate is bypassed."""
     decision = _evaluated(ctx)
     if decision.action == "silence":
@@ -225,7 +217,7 @@ class PauseFor(Input):
 def pause(ctx: Context, args: PauseFor) -> Pause:
     """Keep the companion silent, for a while or until it is resumed."""
     with ctx.db.write() as tx:
-        return state.pause(tx, args.minutes, _by(ctx))
+        return state.pause(tx, args.minutes, ctx.caller.label)
 
 
 @tool(
@@ -236,10 +228,10 @@ def pause(ctx: Context, args: PauseFor) -> Pause:
     examples=["oracle companion resume"],
     render=_show_pause,
 )
-def resume(ctx: Context, args: Nothing) -> Pause:
+def resume(ctx: Context, args: Input) -> Pause:
     """End the companion's pause."""
     with ctx.db.write() as tx:
-        return state.resume(tx, _by(ctx))
+        return state.resume(tx, ctx.caller.label)
 
 
 class Forget(Input):
@@ -268,7 +260,7 @@ def _show_forgotten(result: Forgotten) -> str:
 def forget(ctx: Context, args: Forget) -> Forgotten:
     """Erase the stored presence."""
     with ctx.db.write() as tx:
-        known = state.forget(tx, _by(ctx), history=args.history)
+        known = state.forget(tx, ctx.caller.label, history=args.history)
     ctx.warnings += ctx.db.empty_log() if args.history else []
     return Forgotten(forgotten=known, history_erased=args.history)
 
@@ -315,7 +307,7 @@ def enable(ctx: Context, args: OneChannel) -> ChannelState:
     """Let the companion show desktop notifications through a channel."""
     require_own_terminal(ctx.caller, "enable a channel", f"companion channel enable {args.id}")
     with ctx.db.write() as tx:
-        channel = delivering.switch(tx, args.id, _by(ctx), on=True)
+        channel = delivering.switch(tx, args.id, ctx.caller.label, on=True)
     if channel.detail:
         ctx.warnings.append(f"It cannot deliver from here. {channel.detail}")
     return channel
@@ -332,7 +324,7 @@ def enable(ctx: Context, args: OneChannel) -> ChannelState:
 def disable(ctx: Context, args: OneChannel) -> ChannelState:
     """Stop the companion's notifications on a channel."""
     with ctx.db.write() as tx:
-        return delivering.switch(tx, args.id, _by(ctx), on=False)
+        return delivering.switch(tx, args.id, ctx.caller.label, on=False)
 
 
 class Deliveries(Input):

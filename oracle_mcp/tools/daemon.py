@@ -137,10 +137,6 @@ def run(ctx: Context, args: Listen) -> Stopped:
     return run_in_foreground(ctx, args)
 
 
-class Nothing(Input):
-    pass
-
-
 def _note_leftovers(ctx: Context) -> None:
     if complaint := runtime_client.foreign():
         ctx.warnings.append(complaint.in_full)
@@ -157,7 +153,7 @@ def _note_leftovers(ctx: Context) -> None:
     render=_show_status,
     exit_code=_exit_code,
 )
-def status(ctx: Context, args: Nothing) -> Status:
+def status(ctx: Context, args: Input) -> Status:
     """Say whether the Runtime is running, where, and how it is doing."""
     if state := runtime_client.settled():
         return _status_of(ctx, state)
@@ -173,7 +169,7 @@ def status(ctx: Context, args: Nothing) -> Status:
     examples=["oracle daemon stop"],
     render=show_stopped,
 )
-def stop(ctx: Context, args: Nothing) -> Stopped:
+def stop(ctx: Context, args: Input) -> Stopped:
     """Stop the Runtime, and return when it has ended. A model may stop only one that a model started."""
     state = runtime_client.settled()
     if state is None:

@@ -58,8 +58,7 @@ def create(ctx: Context, args: Create) -> Task:
     """Hand work to another agent, when you want to review the result."""
     member = member_of(ctx, args.created_by)
     # What is typed in a coding client's shell is most likely its model's, and would later run unasked.
-    by_person = ctx.caller.role == "operator" and not ctx.caller.client
-    items = checks.parse(member.space, args.checklist, "operator" if by_person else "model")
+    items = checks.parse(member.space, args.checklist, "operator" if ctx.caller.is_person else "model")
     details = args.model_dump(include={"assignee", "description", "depends_on", "parent_id"})
     return change(
         ctx,

@@ -7,6 +7,7 @@ from oracle_mcp.core.caller import Caller
 from oracle_mcp.core.errors import Denied
 from oracle_mcp.toolkit.call import call
 from oracle_mcp.toolkit.context import Context
+from tests.agent.scripting import policy
 from tests.support.drivers import memory_client, oracle, oracle_json, oracle_process, tool_result
 from tests.support.github_api import COMMIT, REPO
 from tests.support.stand_in import Reply
@@ -90,6 +91,14 @@ def test_an_approval_holds_for_that_text_verdict_and_commit_alone(api):
     api.items[42]["head"]["sha"] = "d" * 40
     assert id not in {refusal.details["approval_id"] for refusal in [*others, by_model()]}
     assert not api.posts
+
+
+def test_approving_a_pull_request_takes_the_policys_quorum_for_a_high_risk(api, box):
+    policy(box, approval={"reviewers": ["lead", "security"], "highRiskQuorum": 2})
+    id = approved(approve=True)
+    assert by_model(approve=True).code == "ORACLE_APPROVAL_REQUIRED"
+    oracle_json("approval", "approve", id, "--by", "security")
+    assert by_model(approve=True).approval_id == id
 
 
 def test_a_rejection_is_passed_on(api):

@@ -12,7 +12,7 @@ from oracle_mcp.features.agent.prepared import Prepared
 from oracle_mcp.features.agent.records import ACTOR, Entry, Halt, unfinished
 from oracle_mcp.features.governance import approvals
 from oracle_mcp.features.governance.approvals import Approval
-from oracle_mcp.features.governance.names import OPERATOR
+from oracle_mcp.features.governance.filing import file_request
 from oracle_mcp.features.governance.policy import ApprovalRules
 from oracle_mcp.features.governance.risk import needs_approval
 from oracle_mcp.store.database import Database
@@ -63,24 +63,19 @@ class Gate:
         is_open = earlier and earlier.status in ("pending", "approved") and not earlier.used_at
         if earlier and is_open and earlier.digest == approvals.digest_of(exactly):
             return earlier
-        reviewers = self._rules.reviewers or [OPERATOR]
         why = _UNKNOWN if unknown else action.reason or "Every mutation needs approval in this mode."
         with run.write() as tx:
             if earlier:
                 approvals.withdraw(tx, run.space, earlier.id, ACTOR)
-            approval = approvals.request(
+            approval = file_request(
                 tx,
                 run.space,
+                self._rules,
+                exactly,
+                author=ACTOR,
                 title=preview(f"{'Run again: ' * unknown}{call.summary}", 200),
                 description=f"{why}\n{action.caution}".strip(),
-                requested_by=ACTOR,
-                assigned_to=reviewers[0],
-                reviewers=reviewers,
-                quorum=self._rules.high_risk_quorum if action.risk == "high" else 1,
-                minutes=self._rules.expiry_minutes,
-                kind="command",
                 risk=action.risk,
-                action=exactly,
             )
             run.amend(tx, call, status="unknown" if unknown else "waiting", approval_id=approval.id)
             run.waits_for(tx, approval.id)

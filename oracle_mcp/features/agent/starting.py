@@ -52,11 +52,6 @@ class Order:
     include_gh: bool = False
 
 
-def is_person(caller: Caller) -> bool:
-    """A coding client's shell is most likely run by its model."""
-    return caller.role == "operator" and caller.client is None
-
-
 def start(
     db: Database, project: Project, settings: Settings, caller: Caller, order: Order, warnings: list[str]
 ) -> str:
@@ -135,7 +130,7 @@ def resume(
 
 def _amended(before: Charter, project: Project, settings: Settings, caller: Caller, order: Order) -> Charter:
     mode = _mode(project, caller, order.approval_mode)
-    if before.mode_chosen and not is_person(caller):
+    if before.mode_chosen and not caller.is_person:
         # A model can neither borrow the looser mode that a person chose, nor drop a stricter one.
         mode = max(mode, before.mode, key=get_args(Mode).index)
         if order.approval_mode not in (None, mode):
@@ -169,7 +164,7 @@ def _make_ready(
         # An earlier process's last words would be taken for the next one's.
         workers.file_of(row.id, "log").unlink()
     facts = {"model": charter.route.id, "mode": charter.mode, "read_only": charter.read_only}
-    events.record(tx, events.space_of(project), event, caller.client or caller.role, row.id, facts)
+    events.record(tx, events.space_of(project), event, caller.label, row.id, facts)
 
 
 def _route(settings: Settings, caller: Caller, order: Order) -> Route:
@@ -184,7 +179,7 @@ def _route(settings: Settings, caller: Caller, order: Order) -> Route:
 
 
 def _mode(project: Project, caller: Caller, asked: Mode | None) -> Mode:
-    mode = load_policy(project).approval_mode(asked, is_person(caller))
+    mode = load_policy(project).approval_mode(asked, caller.is_person)
     if asked and asked != mode:
         raise _cannot_loosen(asked, mode)
     return mode

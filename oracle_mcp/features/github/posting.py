@@ -15,6 +15,7 @@ from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.github.reading import GitHub
 from oracle_mcp.features.governance import approvals
+from oracle_mcp.features.governance.filing import file_request
 from oracle_mcp.features.governance.names import OPERATOR, folded
 from oracle_mcp.features.governance.policy import load_policy
 from oracle_mcp.store.database import Database
@@ -62,8 +63,7 @@ def post(db: Database, project: Project, space: str, caller: Caller, github: Git
             code="ORACLE_GITHUB_MOVED",
         )
     approval_id = None
-    # A coding client's shell is most likely run by its model.
-    if caller.role != "operator" or caller.client:
+    if not caller.is_person:
         action = {"type": "github", "post": draft.kind, "repository": github.repo.full_name.lower()}
         action |= {"pull_request": str(pull.number), "commit": pull.commit, "text": body}
         title = f"{_VERBS[draft.kind]} {github.repo}#{pull.number} on GitHub, in your name"
@@ -99,19 +99,17 @@ def _spend_approval(
     """It is spent before the request is sent, so that neither a crash nor a second caller posts twice."""
     rules = load_policy(project).rules.approval
     author = caller.client if caller.client and folded(caller.client) != OPERATOR else "model"
-    reviewers = [name for name in rules.reviewers if folded(name) != folded(author)] or [OPERATOR]
     with db.write() as tx:
-        approval = approvals.standing(tx, space, action) or approvals.request(
+        approval = approvals.standing(tx, space, action) or file_request(
             tx,
             space,
+            rules,
+            action,
+            author=preview(author, 64),
             title=preview(title, 200),
             description=_earlier_use(tx, space, action),
-            requested_by=preview(author, 64),
-            assigned_to=reviewers[0],
-            reviewers=reviewers,
-            minutes=rules.expiry_minutes,
+            kind="custom",
             risk="high" if action["post"] == "approve" else "medium",
-            action=action,
         )
         if approval.status == "approved":
             approvals.use(tx, space, approval.id, action, author)

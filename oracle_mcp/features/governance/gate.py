@@ -1,9 +1,6 @@
 """Whether a command may run: a person wrote it, the policy lists it, or a person approved this one run."""
 
 from pathlib import Path
-from typing import Any
-
-from sqlalchemy.orm import Session
 
 from oracle_mcp.core.errors import Denied, TooLarge
 from oracle_mcp.core.phrases import preview
@@ -11,7 +8,8 @@ from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.governance import approvals, events, words
 from oracle_mcp.features.governance.approvals import Approval
-from oracle_mcp.features.governance.names import OPERATOR, folded
+from oracle_mcp.features.governance.filing import file_request
+from oracle_mcp.features.governance.names import OPERATOR
 from oracle_mcp.features.governance.policy import ALLOWED_COMMANDS, Policy, load_policy
 from oracle_mcp.store.database import Database
 
@@ -49,7 +47,9 @@ def require(
         elif words.is_listed(command, policy.rules.allowed_commands):
             reason = "policy"
         else:
-            approval = approvals.standing(tx, space, action) or _file(tx, space, policy, action, author)
+            approval = approvals.standing(tx, space, action) or file_request(
+                tx, space, policy.rules.approval, action, author=author, title=f"Run {_quoted(command)}"
+            )
             reason = approval.id
             if approval.status == "approved":
                 approvals.use(tx, space, approval.id, action, author)
@@ -57,24 +57,6 @@ def require(
             events.record(tx, space, "command.allowed", author, command, {"by": reason, "cwd": str(cwd)})
             return reason
     raise _refusal(approval, policy, command)
-
-
-def _file(tx: Session, space: str, policy: Policy, action: dict[str, Any], author: str) -> Approval:
-    # A model that calls itself the operator must not keep the real one from deciding.
-    requester = "model" if folded(author) == OPERATOR else folded(author)
-    rules = policy.rules.approval
-    reviewers = [name for name in rules.reviewers if folded(name) != requester] or [OPERATOR]
-    return approvals.request(
-        tx,
-        space,
-        title=f"Run {_quoted(action['command'])}",
-        requested_by=requester,
-        assigned_to=reviewers[0],
-        reviewers=reviewers,
-        minutes=rules.expiry_minutes,
-        kind="command",
-        action=action,
-    )
 
 
 def _quoted(command: str) -> str:

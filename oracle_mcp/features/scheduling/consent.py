@@ -17,7 +17,8 @@ from oracle_mcp.features.coordination.legacy.schedules import notice_for
 from oracle_mcp.features.coordination.spaces import UNSCOPED, visible
 from oracle_mcp.features.governance import approvals, events
 from oracle_mcp.features.governance.approvals import Approval
-from oracle_mcp.features.governance.names import OPERATOR, folded, nearest_name
+from oracle_mcp.features.governance.filing import file_request
+from oracle_mcp.features.governance.names import OPERATOR, nearest_name
 from oracle_mcp.features.governance.policy import load_policy
 from oracle_mcp.features.scheduling.crontab import Crontab
 from oracle_mcp.features.scheduling.records import Job
@@ -38,8 +39,7 @@ class Author:
 
     @property
     def is_model(self) -> bool:
-        # A coding client's shell is most likely run by its model.
-        return self.caller.role != "operator" or bool(self.caller.interface == "cli" and self.caller.client)
+        return not self.caller.is_person
 
     @property
     def name(self) -> str:
@@ -203,18 +203,6 @@ def _request(tx: Session, author: Author, title: str, effect: str, action: dict[
     if standing:
         return standing
     rules = load_policy(author.project).rules.approval
-    reviewers = [name for name in rules.reviewers if folded(name) != author.name] or [OPERATOR]
-    return approvals.request(
-        tx,
-        author.space,
-        title=title,
-        description=effect,
-        requested_by=author.name,
-        assigned_to=reviewers[0],
-        reviewers=reviewers,
-        quorum=rules.high_risk_quorum,
-        minutes=rules.expiry_minutes,
-        kind="command",
-        risk="high",
-        action=action,
+    return file_request(
+        tx, author.space, rules, action, author=author.name, title=title, description=effect, risk="high"
     )

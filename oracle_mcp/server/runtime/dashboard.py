@@ -86,9 +86,7 @@ def _pass_of(visit: Visit) -> Pass | None:
 def _required_pass(visit: Visit) -> Pass:
     if held := _pass_of(visit):
         return held
-    raise Unauthenticated(
-        "This browser is not signed in.", "Run `oracle control url` for a link.", code="ORACLE_TOKEN_INVALID"
-    )
+    raise Unauthenticated("This browser is not signed in.", "Run `oracle control url` for a link.")
 
 
 def _by_cookie(visit: Visit) -> Caller:

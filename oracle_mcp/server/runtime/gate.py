@@ -143,7 +143,7 @@ class Gate:
         try:
             caller = await self._identify(visit, endpoint, local)
             if caller is None:
-                raise Unauthenticated("The token is missing or wrong.", wanted, code="ORACLE_TOKEN_INVALID")
+                raise Unauthenticated("The token is missing or wrong.", wanted)
         except Unauthenticated:
             # Counted only after the check, so that nobody behind the same proxy can lock out a good token.
             address = visit.client.host if visit.client else None

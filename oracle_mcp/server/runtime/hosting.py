@@ -118,7 +118,7 @@ class Host:
 
     async def _serve(self, server: "_Server", gate: Gate, on_ready: Callable[[], None]) -> None:
         runtime, state = self.runtime, self.runtime.state
-        mcp = McpRoutes(runtime)
+        mcp = McpRoutes()
         gate.mount([*ENDPOINTS, *mcp.endpoints()])
         async with runtime.running(), mcp.running(), asyncio.TaskGroup() as tasks:
             tasks.create_task(server.serve(self._listeners))

@@ -20,7 +20,6 @@ from oracle_mcp.core.progress import Observer
 from oracle_mcp.server.app import build_server, described, result_of
 from oracle_mcp.server.dispatch import Dispatcher, Request
 from oracle_mcp.server.network import serve_sse
-from oracle_mcp.server.runtime.runtime import Runtime
 from oracle_mcp.server.runtime.web import VISIT, Audience, Endpoint, Visit
 from oracle_mcp.toolkit import catalogue, members
 from oracle_mcp.toolkit.call import Outcome
@@ -80,7 +79,7 @@ def _team_server(dispatcher: Dispatcher) -> Server[Any]:
 
 
 class McpRoutes:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self) -> None:
         dispatcher = _Dispatcher(None)
         self._local = StreamableHTTPSessionManager(build_server(None, dispatcher))
         # With no session, a member's client goes on after a restart, or at another Runtime behind one proxy.

@@ -14,7 +14,15 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oracle_mcp.core.caller import Caller
-from oracle_mcp.core.errors import BadInput, Denied, NotFound, OracleError, StorageError, TooLarge
+from oracle_mcp.core.errors import (
+    BadInput,
+    Denied,
+    NotFound,
+    OracleError,
+    StorageError,
+    TooLarge,
+    Unauthenticated,
+)
 from oracle_mcp.core.progress import Observer
 from oracle_mcp.server.runtime.limits import Busy
 from oracle_mcp.toolkit.call import Outcome
@@ -26,9 +34,6 @@ VISIT = "oracle.visit"
 """Where the ASGI scope keeps its `Visit`."""
 _SECONDS_BEFORE_WATCHING = 0.1
 _STATUS_BY_CODE = {
-    "ORACLE_TOKEN_INVALID": 401,
-    "ORACLE_TOKEN_REVOKED": 401,
-    "ORACLE_TOKEN_EXPIRED": 401,
     "ORACLE_UNKNOWN_TOOL": 404,
     "ORACLE_WRONG_METHOD": 405,
     "ORACLE_WRONG_HOST": 421,
@@ -41,6 +46,7 @@ _STATUS_BY_KIND = (
     (TooLarge, 413),
     (NotFound, 404),
     (BadInput, 400),
+    (Unauthenticated, 401),
     (Denied, 403),
     (StorageError, 503),
 )

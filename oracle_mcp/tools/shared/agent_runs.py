@@ -22,10 +22,6 @@ def is_run(id: str, lane: int | None = None) -> bool:
     return named
 
 
-def actor(ctx: Context) -> str:
-    return ctx.caller.client or ctx.caller.role
-
-
 def wait_for(
     ctx: Context, run_id: str, seconds: float | None, *, person: Observer | None = None, patient: bool = False
 ) -> None:
@@ -50,7 +46,7 @@ def read(ctx: Context, run_id: str, max_chars: int | None) -> Run:
 def cancel(ctx: Context, run_id: str, max_chars: int | None) -> Run:
     from oracle_mcp.features.agent import control
 
-    stopped = control.cancel(ctx.db, ctx.project, run_id, actor(ctx))
+    stopped = control.cancel(ctx.db, ctx.project, run_id, ctx.caller.label)
     run = read(ctx, run_id, max_chars)
     if run.status == "cancelled":
         # That is this call's success.
