@@ -11,6 +11,7 @@ from oracle_mcp.features.coordination.spaces import UNSCOPED, visible
 from oracle_mcp.features.governance import audit, events
 from oracle_mcp.features.governance.audit import Verdict
 from oracle_mcp.features.governance.events import Event
+from oracle_mcp.store.tables.governance import DENIED, REFUSALS
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
 from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
@@ -44,7 +45,7 @@ def _page(ctx: Context, args: Violations, type: str | None) -> Page[Event]:
 
 
 def _details(event: Event) -> str:
-    if event.type in events.REFUSALS:
+    if event.type in REFUSALS:
         return str(event.payload.get("reason", ""))
     return " ".join(
         f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}"
@@ -94,7 +95,7 @@ def show(ctx: Context, args: Show) -> Page[Event]:
 )
 def violations(ctx: Context, args: Violations) -> Page[Event]:
     """List what was refused in this project, to whom and why, newest first."""
-    return _page(ctx, args, events.DENIED)
+    return _page(ctx, args, DENIED)
 
 
 class Verify(Input):

@@ -1,13 +1,13 @@
 """`oracle chat log`, `export` and `attach`: what goes into a conversation and comes out of it."""
 
 import os
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
 from oracle_mcp.core import agent_sessions
 from oracle_mcp.core.errors import Denied
+from oracle_mcp.core.paths import expanded
 from oracle_mcp.core.records import Page, Record
 from oracle_mcp.features.consult import attachments, lanes
 from oracle_mcp.features.consult.chat_log import Exchange, exchanges
@@ -100,7 +100,7 @@ def export_(ctx: Context, args: Export) -> Exported:
     lanes.reap(ctx.db)
     with ctx.db.read() as session:
         view = view_of(session, consultation_id)
-    path = export(view, ctx.project.root, Path(args.to).expanduser().absolute() if args.to else None)
+    path = export(view, ctx.project.root, expanded(args.to).absolute() if args.to else None)
     return Exported(id=consultation_id, status=view.status, path=str(path))
 
 

@@ -347,8 +347,11 @@ def test_a_retry_that_gets_less_keeps_the_earlier_partial_text(model):
     assert oracle_json("retry", failed["id"])["response"] == "Whole."
 
 
-def test_an_export_is_not_sent_back_in_the_next_review(box, model):
+@pytest.mark.parametrize("left_empty", [False, True])
+def test_an_export_is_not_sent_back_in_the_next_review(box, model, left_empty):
     box.commit()
+    if left_empty:
+        (box.repo / "prompt-exports").mkdir()
     oracle_json("send", "Why?", "--export")
     box.write("a.py", SOURCE)
     assert model.default not in oracle_json("send", "Fine?", "--mode", "review", "--dry-run")["prompt"]

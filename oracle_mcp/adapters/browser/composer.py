@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from oracle_mcp.adapters.browser import faults
 from oracle_mcp.adapters.browser.tab import Look, Tab
@@ -165,9 +164,7 @@ async def _upload(tab: Tab, files: list[Media]) -> None:
 
 
 def _file_name(item: Media, number: int) -> str:
-    if item.name == REQUEST_FILE:
-        return item.name
-    return f"{number}-{PurePosixPath(item.name).stem[:80]}.{item.media_type.partition('/')[2]}"
+    return item.name if item.name == REQUEST_FILE else item.numbered_name(number)
 
 
 def _is_label(tab: Tab, name: str, text: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from oracle_mcp.adapters import http, services
+from oracle_mcp.adapters import http, service_replies
 from oracle_mcp.adapters.login import store
 from oracle_mcp.adapters.login.store import Login, Secret
 from oracle_mcp.adapters.models import faults
@@ -50,7 +50,7 @@ class Tokens(Record):
 def begin(url: str, client_id: str) -> Device:
     reply = _post(url, "device/code", {"client_id": client_id, "scope": "api"})
     remedy = "Check the client id, or log in with an API key: `--method key`."
-    return services.parsed(_WHO, Device, services.accepted(_WHO, reply, remedy=remedy))
+    return service_replies.parsed(_WHO, Device, service_replies.accepted(_WHO, reply, remedy=remedy))
 
 
 def await_tokens(url: str, client_id: str, device: Device, pause: Callable[[float], object]) -> Tokens:
@@ -66,8 +66,10 @@ def await_tokens(url: str, client_id: str, device: Device, pause: Callable[[floa
             if state == "expired_token":
                 break
             if state not in ("authorization_pending", "slow_down"):
-                document = services.accepted(_WHO, reply, (device.device_code,), store.again("anthropic"))
-                return services.parsed(_WHO, Tokens, document)
+                document = service_replies.accepted(
+                    _WHO, reply, (device.device_code,), store.again("anthropic")
+                )
+                return service_replies.parsed(_WHO, Tokens, document)
             interval, faults_in_a_row = interval + _SLOWER_BY * (state == "slow_down"), 0
         except OracleError as error:
             faults_in_a_row += 1
@@ -106,8 +108,8 @@ def _renewed(login: Login, old: Secret, url: str) -> str:
     if not (old.refresh_token and login.client_id):
         raise OracleError("The anthropic login has expired.", remedy, code=faults.AUTH)
     body = {"grant_type": "refresh_token", "refresh_token": old.refresh_token, "client_id": login.client_id}
-    document = services.accepted(_WHO, _post(url, "token", body), (old.refresh_token, old.key), remedy)
-    tokens = services.parsed(_WHO, Tokens, document)
+    document = service_replies.accepted(_WHO, _post(url, "token", body), (old.refresh_token, old.key), remedy)
+    tokens = service_replies.parsed(_WHO, Tokens, document)
     secret = Secret(key=tokens.access_token, refresh_token=tokens.refresh_token or old.refresh_token)
     store.save(login.model_copy(update={"expires_at": tokens.expiry(renewable=True)}), secret)
     return secret.key

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from oracle_mcp.adapters import http, services
+from oracle_mcp.adapters import http, service_replies
 from oracle_mcp.adapters.login import store
 from oracle_mcp.adapters.login.store import Secret
 from oracle_mcp.core.errors import Denied, OracleError
@@ -37,8 +37,8 @@ class SignIn:
     def key_for(self, code: str) -> Secret:
         body = {"code": code, "code_verifier": self._verifier, "code_challenge_method": "S256"}
         reply = http.call_service(_WHO, f"{self._url}/api/v1/auth/keys", SECONDS, json=body)
-        document = services.accepted(_WHO, reply, (code, self._verifier), store.again("openrouter"))
-        return services.parsed(_WHO, Secret, {"key": document.get("key")})
+        document = service_replies.accepted(_WHO, reply, (code, self._verifier), store.again("openrouter"))
+        return service_replies.parsed(_WHO, Secret, {"key": document.get("key")})
 
 
 class Callback:

@@ -8,7 +8,7 @@ import os
 from collections.abc import Mapping
 from typing import Literal
 
-from oracle_mcp.adapters.helpers import HelperFailed, ask_helper, serve_as_helper
+from oracle_mcp.adapters.helper_process import HelperFailed, ask_helper, serve_as_helper
 from oracle_mcp.core.errors import OracleError, Unavailable
 from oracle_mcp.core.project import home_dir
 from oracle_mcp.core.secrets import MARK

@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Protocol
 
 from oracle_mcp.core.records import Record, omitted_when_empty
@@ -18,6 +18,10 @@ class Media:
     name: str
     media_type: str
     data: bytes
+
+    def numbered_name(self, number: int) -> str:
+        """A file's name for it, which ends as its type does."""
+        return f"{number}-{PurePosixPath(self.name).stem[:80]}.{self.media_type.partition('/')[2]}"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any, TypedDict
 
-from oracle_mcp.adapters.helpers import HelperFailed, ask_helper, serve_as_helper
+from oracle_mcp.adapters.helper_process import HelperFailed, ask_helper, serve_as_helper
 from oracle_mcp.adapters.web import charsets
 from oracle_mcp.core.errors import OracleError
 

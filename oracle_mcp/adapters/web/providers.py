@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from oracle_mcp.adapters import http, services
+from oracle_mcp.adapters import http, service_replies
 from oracle_mcp.adapters.login import store
 from oracle_mcp.adapters.models import faults
 from oracle_mcp.core.errors import OracleError, Unavailable
@@ -61,7 +61,7 @@ class Service:
                 reply.status, reply.headers, reply.body.replace(key.encode(), MARK.encode())
             )
         try:
-            return services.accepted(self.label, reply)
+            return service_replies.accepted(self.label, reply)
         except OracleError as error:
             if error.code == faults.AUTH:
                 error.suggestion = remedy
@@ -125,10 +125,10 @@ def search(service: Service, settings: Settings, query: str, limit: int) -> tupl
             if found == []:
                 raise OracleError(warnings[0], "Try again later.", code=faults.FAILED)
     if not isinstance(found, list):
-        raise services.lacking(service.label, "results")
+        raise service_replies.lacking(service.label, "results")
     hits = [hit for item in found if (hit := _hit(item, marked_up=service is BRAVE))]
     if found and not hits:
-        raise services.lacking(service.label, "url")
+        raise service_replies.lacking(service.label, "url")
     if unusable := len(found) - len(hits):
         warnings.append(f"{service.label} gave {counted(unusable, 'result')} without a web address.")
     return hits[:limit], warnings
@@ -141,7 +141,7 @@ def scrape(
     body = {"url": url, "formats": [wanted], "onlyMainContent": not whole_page}
     data = FIRECRAWL.call(settings, "/v2/scrape", slow=True, json=body).get("data")
     if not isinstance(data, dict):
-        raise services.lacking(FIRECRAWL.label, "data")
+        raise service_replies.lacking(FIRECRAWL.label, "data")
     # An error page is scraped like any other.
     if isinstance(status := _at(data, "metadata", "statusCode"), int) and status >= 400:
         raise OracleError(
@@ -154,7 +154,7 @@ def query_data(settings: Settings, url: str, request: dict[str, str]) -> Any:
     """AgentQL's `data` for a page. The request has a `query` or a `prompt`."""
     reply = AGENTQL.call(settings, "/v1/query-data", slow=True, json={"url": url} | request)
     if "data" not in reply:
-        raise services.lacking(AGENTQL.label, "data")
+        raise service_replies.lacking(AGENTQL.label, "data")
     return reply["data"]
 
 

@@ -14,9 +14,9 @@ from oracle_mcp.features.agent.outside import outside_tools
 from oracle_mcp.features.agent.own_tools import OwnTools
 from oracle_mcp.features.agent.prepared import UNKNOWN_TOOL, Offer, Prepared, Result
 from oracle_mcp.features.agent.workspace import Workspace
+from oracle_mcp.features.agent.workspace.actions import TOOLS as WORKSPACE_TOOLS
 
 _EDITS = ("write_file", "edit_file")
-_WORKSPACE_TOOLS = ("read_file", "list_dir", "glob", "grep", "bash", *_EDITS)
 
 
 class Toolbox:
@@ -50,7 +50,7 @@ class Toolbox:
 
     def prepare(self, name: str, arguments: dict[str, Any]) -> Prepared:
         offer = self._offers.get(name)
-        if offer is None and name not in _WORKSPACE_TOOLS:
+        if offer is None and name not in WORKSPACE_TOOLS:
             known = [spec.name for spec in self.specs()]
             raise BadInput(
                 f"There is no tool named {name[:80]}.",
@@ -69,7 +69,7 @@ class Toolbox:
 
     def happened(self, name: str, key: str) -> bool | None:
         """Whether a call that was under way when the run stopped took effect. None is unknown."""
-        if name in _WORKSPACE_TOOLS:
+        if name in WORKSPACE_TOOLS:
             return self.workspace.happened(key) if name in (*_EDITS, "bash") else False
         offer = self._offers.get(name)
         return False if offer and offer.repeatable else None

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import OracleError
+from oracle_mcp.core.files import write_atomically
 from oracle_mcp.features.consult.document import as_markdown
 from oracle_mcp.features.consult.reading import view_of
 from oracle_mcp.features.consult.records import View
@@ -27,11 +28,10 @@ def export(view: View, workspace: Path, target: Path | None = None) -> Path:
             raise OracleError(
                 f"{path.parent} is a link that leads out of the workspace.", intact, code=_FAILED
             )
-        if not path.parent.exists():
-            path.parent.mkdir(parents=True)
-            if target is None:
-                # Or the next review would send these answers back to the models, as an untracked change.
-                (path.parent / ".gitignore").write_text("*\n")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if target is None and not any(path.parent.iterdir()):
+            # Or the next review would send these answers back to the models, as an untracked change.
+            write_atomically(path.parent / ".gitignore", b"*\n")
         _write_new(path, as_markdown(result_of(view)).encode())
     except OSError as error:
         raise OracleError(f"{path} could not be written: {error.strerror}.", intact, code=_FAILED) from None

@@ -1,7 +1,6 @@
 """The `paste` lane: a person carries the prompt to a chat window, and the reply back."""
 
 import shlex
-from pathlib import PurePosixPath
 
 from sqlalchemy.orm import Session
 
@@ -31,8 +30,7 @@ def write_bundle(tx: Session, lane: Lane) -> str:
     write_atomically(bundle, turns.as_one_text(request.system, request.messages).encode(), private=True)
     media = request.messages[-1].media
     for number, item in enumerate(media, 1):
-        name = f"{number}-{PurePosixPath(item.name).stem[:80]}.{item.media_type.partition('/')[2]}"
-        write_atomically(folder / name, item.data, private=True)
+        write_atomically(folder / item.numbered_name(number), item.data, private=True)
     also = f", with the {counted(len(media), 'numbered file')} beside it" * bool(media)
     which = f" --lane {lane.position}" * (lane.role != "primary")
     return (

@@ -148,7 +148,7 @@ def _measured(pillar: Measured, *steps: Callable[[Measured], None]) -> Measured:
             step(pillar)
         except (OracleError, OSError) as error:
             failure = as_oracle_error(error)
-            pillar.degrade(f"{failure.message} {failure.suggestion}")
+            pillar.degrade(failure.in_full)
     return pillar
 
 

@@ -16,9 +16,7 @@ from oracle_mcp.core.files import private_dir, write_atomically
 from oracle_mcp.core.project import home_dir
 from oracle_mcp.core.records import Page, Record, omitted_when_empty
 from oracle_mcp.features.governance.events import (
-    DENIED,
     FIRST_HASH,
-    REFUSALS,
     RESTORED,
     WHOLE_DATABASE,
     Event,
@@ -26,7 +24,7 @@ from oracle_mcp.features.governance.events import (
     link_hash,
 )
 from oracle_mcp.store.database import Database
-from oracle_mcp.store.tables.governance import ChainHead, EventRow
+from oracle_mcp.store.tables.governance import DENIED, REFUSALS, ChainHead, EventRow
 
 HEAD_PATTERN = r"[0-9]{1,18}:[0-9a-f]{64}"
 _BATCH = 2_000

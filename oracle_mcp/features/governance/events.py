@@ -19,10 +19,6 @@ from oracle_mcp.core.secrets import Redactor
 from oracle_mcp.store.tables.governance import ChainHead, EventRow
 
 FIRST_HASH = "0" * 64
-DENIED = "denied"
-"""The type of a refusal's record."""
-REFUSALS = (DENIED, "agent.denied")
-"""With those that the coding agent met."""
 
 RESTORED = "db.restored"
 """The one record that may skip ids. Its target is the id of the record that it follows."""

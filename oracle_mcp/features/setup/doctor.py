@@ -2,12 +2,12 @@
 
 import os
 import platform
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from typing import Literal
 
 from oracle_mcp import __version__
+from oracle_mcp.adapters.programs import on_path
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.failures import as_oracle_error
 from oracle_mcp.core.files import private_dir
@@ -84,7 +84,7 @@ class _Doctor:
     def git(self) -> Iterator[_Finding]:
         kind = "a Git repository" if self._project.git_root else "a plain folder"
         yield "ok", f"{self._project.root} is {kind}", None
-        if not shutil.which("git"):
+        if not on_path("git"):
             yield "warning", "Git is not on PATH, so --diff and --staged cannot work.", "Install Git."
 
     def config(self) -> Iterator[_Finding]:

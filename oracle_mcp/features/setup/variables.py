@@ -2,13 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-
-from pydantic import BaseModel
+from collections.abc import Iterable
 
 from oracle_mcp.adapters.models.routes import provider_environment
 from oracle_mcp.core.caller import CHILD_MARKER
-from oracle_mcp.core.settings.schema import Env, Settings
+from oracle_mcp.core.settings import keys
 
 _PROVIDERS = ("ANTHROPIC", "DEEPSEEK", "GEMINI", "MISTRAL", "OPENAI", "OPENCODE", "OPENROUTER", "XAI")
 PROVIDER_KEYS = (*(f"{name}_API_KEY" for name in _PROVIDERS), "AZURE_OPENAI_API_KEY", "GOOGLE_API_KEY")
@@ -30,7 +28,7 @@ _SECRET = re.compile("KEY|TOKEN|SECRET|PASSW|AUTH|CRED|PRIVATE|CERT|_BASE|_URL|P
 
 def known() -> set[str]:
     """The names that Oracle reads on any machine."""
-    return {*_ALWAYS, *_declared(Settings)}
+    return {*_ALWAYS, *filter(None, (keys.variable_of(field) for _, field in keys.declared()))}
 
 
 def in_use(also: Iterable[str] = ()) -> list[str]:
@@ -46,10 +44,3 @@ def in_use(also: Iterable[str] = ()) -> list[str]:
 def looks_secret(name: str) -> bool:
     """Whether a client that hides secrets from its servers might hide this one."""
     return bool(_SECRET.search(name.upper()))
-
-
-def _declared(section: type[BaseModel]) -> Iterator[str]:
-    for field in section.model_fields.values():
-        yield from (mark.name for mark in field.metadata if isinstance(mark, Env))
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from _declared(field.annotation)

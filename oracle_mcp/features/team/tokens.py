@@ -33,6 +33,7 @@ _ENDS = select(TokenRow.id, TokenRow.expires_at, TokenRow.revoked_at).where(
 )
 
 State = Literal["active", "expired", "revoked"]
+_Found = Row[*tuple[Any, ...]]
 
 
 class Token(Record):
@@ -146,13 +147,13 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def _state(row: TokenRow | Row[Any]) -> State:
+def _state(row: TokenRow | _Found) -> State:
     if row.revoked_at:
         return "revoked"
     return "expired" if row.expires_at and row.expires_at <= now() else "active"
 
 
-def _refusal(row: Row[Any] | None) -> Unauthenticated:
+def _refusal(row: _Found | None) -> Unauthenticated:
     if row is None:
         return Unauthenticated("This Runtime did not issue that token.", _NEW_TOKEN)
     state = _state(row)

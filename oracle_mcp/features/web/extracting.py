@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from oracle_mcp.adapters import services
+from oracle_mcp.adapters import service_replies
 from oracle_mcp.adapters.http import MALFORMED, Response
 from oracle_mcp.adapters.models.protocol import Options
 from oracle_mcp.adapters.web import providers
@@ -92,7 +92,7 @@ class Extraction:
         wanted = {"type": "json", "schema": self.shape.for_firecrawl()}
         data = providers.scrape(self.settings, url, wanted, whole_page=self.source.whole_page)
         if "json" not in data:
-            raise services.lacking("Firecrawl", "json")
+            raise service_replies.lacking("Firecrawl", "json")
         return Extracted(url=url, data=self.shape.checked(data["json"], "Firecrawl"))
 
     def _by_model(self, url: str, model: str | None, consultation_id: str | None) -> Extracted:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oracle_mcp.adapters import http, services
+from oracle_mcp.adapters import http, service_replies
 from oracle_mcp.adapters.web import convert, guard, providers
 from oracle_mcp.adapters.web.download import Downloader
 from oracle_mcp.core.errors import OracleError
@@ -80,7 +80,7 @@ def _through_firecrawl(settings: Settings, source: Source) -> Fetched:
     data = providers.scrape(settings, url, "markdown", whole_page=source.whole_page)
     content, about = data.get("markdown"), data["metadata"] if isinstance(data.get("metadata"), dict) else {}
     if not isinstance(content, str):
-        raise services.lacking("Firecrawl", "markdown")
+        raise service_replies.lacking("Firecrawl", "markdown")
     if not content.strip():
         raise OracleError("Firecrawl found no text on the page.", "Check the URL.", code=convert.EMPTY)
     warnings = [f"Firecrawl: {preview(str(data['warning']), 300)}"] if data.get("warning") else []

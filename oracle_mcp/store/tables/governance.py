@@ -10,8 +10,12 @@ from oracle_mcp.store.tables.base import Base
 
 # SQLite keeps a table in the order of its key, with no further index, only for exactly this type.
 _SEQUENCE = BigInteger().with_variant(Integer, "sqlite")
+DENIED = "denied"
+"""The type of a refusal's record."""
+REFUSALS = (DENIED, "agent.denied")
+"""With those that the coding agent met."""
 # Text, since SQLite uses a partial index only for a query that repeats its condition.
-IS_REFUSAL = text("type IN ('denied', 'agent.denied')")
+IS_REFUSAL = text(f"type IN ({', '.join(map(repr, REFUSALS))})")
 
 
 class EventRow(Base):

@@ -137,4 +137,4 @@ def _copy(result: Answer | Group) -> None:
         result.copied = True
     except Unavailable as error:
         result.copied = False
-        result.warnings.append(f"{error.message} {error.suggestion}")
+        result.warnings.append(error.in_full)

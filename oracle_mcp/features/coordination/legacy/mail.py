@@ -1,6 +1,5 @@
 """The original's agents and messages, as ours."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -12,11 +11,11 @@ from oracle_mcp.features.coordination import agents
 from oracle_mcp.features.coordination.messages import mailboxes
 from oracle_mcp.features.coordination.messages.posting import INSERT
 from oracle_mcp.features.coordination.spaces import EVERYONE, Member
+from oracle_mcp.features.coordination.tasks.importing import Time
 from oracle_mcp.features.governance.names import nearest_name
 from oracle_mcp.store.tables.messages import AckRow, AgentRow, MessageRow
 
 _Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(nearest_name)]
-_Moment = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
 
 _THREAD = select(MessageRow.thread).where(
     MessageRow.id == bindparam("id"), MessageRow.space == bindparam("space")
@@ -26,13 +25,13 @@ _THREAD = select(MessageRow.thread).where(
 class _Agent(Record):
     name: _Name
     role: str | None = None
-    registered_at: _Moment = Field(alias="registeredAt")
-    last_seen: _Moment | None = Field(None, alias="lastSeen")
+    registered_at: Time = Field(alias="registeredAt")
+    last_seen: Time | None = Field(None, alias="lastSeen")
 
 
 class _Message(Record):
     id: str
-    ts: _Moment
+    ts: Time
     sender: _Name = Field(alias="from")
     to: _Name
     subject: str | None = None

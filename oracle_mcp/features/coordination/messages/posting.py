@@ -187,7 +187,8 @@ def _store(tx: Session, letters: Sequence[Letter]) -> list[Message]:
     ]
     numbers = dict(tx.connection().execute(_INSERT_ALL, rows).all())
     messages = [
-        Message.model_validate({**row, "to": row["recipient"], "seq": numbers[row["id"]]}) for row in rows
+        Message.model_validate({**row, "to": row["recipient"], "seq": numbers[str(row["id"])]})
+        for row in rows
     ]
     sent = [(letter.sender.space, message) for letter, message in zip(letters, messages, strict=True)]
     mailboxes.deliver_all(tx, [(space, mail.seq, mail.sender, mail.to) for space, mail in sent])

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, and_, func, or_, select
 from sqlalchemy.orm import Session
 
 from oracle_mcp.core.clock import now
-from oracle_mcp.core.paging import offset_of
+from oracle_mcp.core.paging import offset_of, page_from
 from oracle_mcp.core.records import Page
 from oracle_mcp.features.coordination import agents
 from oracle_mcp.features.coordination.spaces import EVERYONE, UNSCOPED, Member, visible
@@ -84,8 +84,7 @@ def page(
     query = select(TaskRow).where(wanted).order_by(*order, TaskRow.seq.desc()).offset(offset).limit(limit)
     items = summaries(tx, space, tx.scalars(query).all())
     total = tx.scalar(select(func.count()).select_from(TaskRow).where(wanted)) or 0
-    end = offset + len(items)
-    return Page(items=items, total=total, next_cursor=str(end) if items and end < total else None)
+    return page_from(items, offset, total)
 
 
 def counts(tx: Session, wanted: ColumnElement[bool]) -> dict[str, int]:
