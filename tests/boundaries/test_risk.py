@@ -10,6 +10,7 @@ from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.agent.workspace import Workspace
 from oracle_mcp.features.governance.policy import load_policy
 from oracle_mcp.features.governance.risk import judge, needs_approval, tool_risk
+from oracle_mcp.features.governance.risk.parsing import UNKNOWN, parse
 from tests.boundaries.support import set_policy
 
 
@@ -120,3 +121,9 @@ def test_the_originals_docker_mode_runs_no_command_without_a_sandbox(box, agent,
     assert agent.refusal("bash", command="ls").code == "ORACLE_SANDBOX_UNAVAILABLE"
     with agent.open() as workspace:
         assert "image, memoryMb" in workspace.notices()[1]
+
+
+def test_a_long_word_of_open_braces_is_read_and_only_a_closed_one_expands():
+    word = "../{*" * 5000 + "x"
+    assert parse(f"ls {word}").calls == [["ls", word]]
+    assert parse("ls x{a}{b,c}").calls == [["ls", "x{a}{b,c}" + UNKNOWN]]

@@ -14,6 +14,8 @@ UNKNOWN = "\0"
 # The grammar and bash split words differently at these.
 _AMBIGUOUS = re.compile(r"[\0-\x08\x0b-\x1f]|\S\\\n\S|\[\$\(|\[`|@P\}")
 _MOST_COMMANDS = 200
+# Only the first brace and separator are tried, or a long word would take minutes.
+_BRACE_EXPANSION = re.compile(r"[^{]*+\{(?>.*?(?:,|\.\.)).*\}", re.DOTALL)
 _UNPARSED_SUBSTITUTION = re.compile(r"`|\$\(")
 _PLAIN_TEXT = ("word", "string_content", "heredoc_body", "heredoc_content", "regex", "extglob_pattern")
 
@@ -125,7 +127,7 @@ def _word(node: "Node") -> str:
     if node.type in ("command_name", "concatenation"):
         joined = "".join(map(_word, node.children))
         braces = any(child.type == "word" and "{" in _text(child) for child in node.children)
-        return joined + UNKNOWN if braces and re.search(r"\{.*(,|\.\.).*\}", joined) else joined
+        return joined + UNKNOWN if braces and _BRACE_EXPANSION.match(joined) else joined
     if node.type in ("word", "number", "==", "=~"):
         return re.sub(r"\\(.)", r"\1", text)
     return UNKNOWN
