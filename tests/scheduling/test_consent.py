@@ -98,7 +98,8 @@ def test_a_model_needs_approval_to_pause_and_to_resume(time):
     waiting = as_model("schedule", "update", id, "--status", "paused").json
     assert (waiting["status"], bool(an_hour_later(time, id))) == ("active", True)
     waiting = as_model("schedule", "update", id, "--status", "paused").json
-    assert "stops running" in oracle("approval", "show", waiting["approval_id"]).out
+    shown = oracle("approval", "show", waiting["approval_id"]).out
+    assert ("stops running" in shown, "once:" in shown) == (True, True)
     oracle_json("approval", "approve", waiting["approval_id"])
     assert (show(id)["status"], an_hour_later(time, id)) == ("paused", None)
     for _ in range(2):

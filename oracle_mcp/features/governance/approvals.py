@@ -205,9 +205,10 @@ def withdraw(tx: Session, space: str, id: str, by: str) -> None:
 
 def action_text(approval: Approval) -> str:
     """What approving allows, written so that no part of it can hide from a reviewer."""
-    lasting = (approval.action or {}).get("type") == "schedule"
+    action = approval.action or {}
+    lasting = action.get("type") == "schedule" and "command" in action
     lines = [f"Approving allows this, {'each time that it is due' if lasting else 'once'}:"]
-    for key, value in (approval.action or {}).items():
+    for key, value in action.items():
         if key == "diff":
             rows = str(value).removesuffix("\n").split("\n")
             lines += ["  diff:", *(f"  | {_exactly(row.expandtabs(4))}" for row in rows)]
