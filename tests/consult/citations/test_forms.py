@@ -37,6 +37,20 @@ def test_one_line(written):
     assert places(written) == [("src/a.py", 10, None, "found")]
 
 
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [
+        ("config.pool.size", "moved"),
+        ("torch.nn.functional", "mismatch"),
+        ("app.Store.save", "found"),
+        ("app.core.shelf", "found"),
+    ],
+)
+def test_a_dotted_name_is_a_mention_only_if_it_fits_the_file(name, status):
+    lines = ["class Store:", "    def save(self):", "        return (", "            config.pool.size", ")"]
+    assert places(f"shelf.py:3: `{name}`", [as_part("shelf.py", lines)]) == [("shelf.py", 3, None, status)]
+
+
 @pytest.mark.parametrize(("line", "status"), [(1, "found"), (2, "moved")])
 def test_a_quoted_comment_that_names_a_place_is_a_quote(line, status):
     comment = '/* "lxml/etree.pyx":470'

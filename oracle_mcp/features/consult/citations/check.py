@@ -19,6 +19,7 @@ _REMOVED = re.compile(r"^-(?!-- )(.*)", re.MULTILINE)
 _PATCH_HEADER = re.compile(r"^(?:@@|--- |\+\+\+ |diff --git).*$", re.MULTILINE)
 _CALL = re.compile(r"(?:\w+\.)*(\w+)\(([\w\s,*=]*)\)")
 _METHOD_CALL = re.compile(r"[a-z_]\w*+(?:\.(\w++))+\(\)")
+_LONG_NAME = re.compile(r"[A-Za-z_]\w*+(?:\.[A-Za-z_]\w*+){2,}")
 _DEFINES = {"def", "function", "fn", "func", "class", "sub"}
 _SHOWN_CHARACTERS = 300
 # A removed line has no number, so a citation of it may be this far from where it stood.
@@ -140,7 +141,8 @@ def _counts_against(file: SentFile, finding: _Finding, cited: Span) -> bool:
     listing = file.listings[0]
     if quote.symbol:
         is_a_line = finding.span is not None and listing.tokens_at(*finding.span) == [quote.code]  # `break`
-        return is_a_line or listing.garbles(quote.code, cited) or _is_stray_call(listing, finding, cited)
+        strays = _is_stray_call(listing, finding, cited) or _is_stray_name(file, finding, cited)
+        return is_a_line or strays or listing.garbles(quote.code, cited)
     if quote.role == Role.QUOTE or (finding.span and quote.role == Role.PROBABLE):
         return True
     return finding.span is None and any(
@@ -156,6 +158,17 @@ def _is_stray_call(listing: Listing, finding: _Finding, cited: Span) -> bool:
     return finding.span is not None or not any(
         listing.locate(f"{word} {call[1]}", cited) for word in _DEFINES
     )
+
+
+def _is_stray_name(file: SentFile, finding: _Finding, cited: Span) -> bool:
+    """Whether `a.b.c` is a whole line elsewhere, or names neither the file nor anything in it."""
+    code, listing = finding.quote.code, file.listings[0]
+    last = code.rpartition(".")[2]
+    if not _LONG_NAME.fullmatch(code) or last in listing.tokens_at(*cited):
+        return False
+    if finding.span:
+        return "".join(listing.tokens_at(*finding.span)) == code
+    return not any(name in listing.words or name in file.path for name in code.split(".")[-2:])
 
 
 def _is_signature(file: SentFile, code: str, cited: Span) -> bool:
