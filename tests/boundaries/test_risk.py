@@ -127,3 +127,7 @@ def test_a_long_word_of_open_braces_is_read_and_only_a_closed_one_expands():
     word = "../{*" * 5000 + "x"
     assert parse(f"ls {word}").calls == [["ls", word]]
     assert parse("ls x{a}{b,c}").calls == [["ls", "x{a}{b,c}" + UNKNOWN]]
+
+
+def test_find_with_thousands_of_arguments_is_judged_by_what_it_runs():
+    assert judge("find . -exec cat " + "a " * 4000 + "{} +").risk == "low"

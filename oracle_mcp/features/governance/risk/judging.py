@@ -181,12 +181,12 @@ class _Court:
 
     def _without_actions(self, arguments: list[str], depth: int) -> list[str]:
         """Judge what `find -exec` runs, and return the rest of its arguments."""
-        own, rest = [], iter(arguments)
+        own, rest, found = [], iter(arguments), self._found_by(arguments)
         for word in rest:
             if word in ("-exec", "-execdir", "-ok", "-okdir"):
                 inner = []
                 while (part := next(rest, ";")) not in (";", "+"):
-                    inner.append(part.replace("{}", self._found_by(arguments)))
+                    inner.append(part.replace("{}", found))
                 self._rule(self._call(inner, depth + 1), " ".join(inner))
             else:
                 own.append(word)
