@@ -8,7 +8,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import Markdown, TableElement
 from rich.table import Table
 
-from oracle_cli.output import inert
+from oracle_mcp.core.phrases import inert
 
 # Rich shows neither HTML, such as `List<String>`, nor a link's definition. So both are read as text.
 PARSER = MarkdownIt(options_update={"html": False}).enable(["strikethrough", "table"]).disable("reference")

@@ -1,19 +1,11 @@
 """Writes results and errors. Text from models and files never reaches the terminal as a control sequence."""
 
 import json
-import re
 import sys
 from typing import Any
 
 from oracle_mcp.core.errors import OracleError
-
-# C0 and C1 controls but tab and newline, and the marks that reorder text.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def inert(text: str) -> str:
-    """The text with each control character written out."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+from oracle_mcp.core.phrases import CONTROL, inert
 
 
 def write(text: str) -> None:
@@ -31,7 +23,7 @@ def note(text: str) -> None:
 def write_json(value: Any, *, indent: int | None = 2) -> None:
     is_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
     text = json.dumps(value, indent=indent, ensure_ascii=not is_utf8)
-    sys.stdout.write(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n")
+    sys.stdout.write(CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n")
     if indent is None:
         sys.stdout.flush()
 

@@ -10,7 +10,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from oracle_cli.markdown import PARSER, FaithfulMarkdown
-from oracle_cli.output import inert
+from oracle_mcp.core.phrases import inert
 from oracle_mcp.core.progress import Activity
 
 _MARKS = {"completed": ("✓", "green"), "failed": ("✗", "red"), "interrupted": ("✗", "red")}

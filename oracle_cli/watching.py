@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from oracle_cli import output, prompts
+from oracle_mcp.core.phrases import inert
 from oracle_mcp.core.progress import Activity, Observer
 from oracle_mcp.toolkit.display import Rendered
 
@@ -81,7 +82,7 @@ class Watcher(Observer):
         if self._terminal:
             self._terminal.add(more)
         elif more:
-            sys.stdout.write(output.inert(more))
+            sys.stdout.write(inert(more))
             sys.stdout.flush()
 
     def _end_stream(self) -> None:

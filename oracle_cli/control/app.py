@@ -1,26 +1,56 @@
 """The Control Center in Textual."""
 
 import asyncio
+import signal
+import time
 from contextlib import suppress
-from typing import ClassVar, cast
+from typing import ClassVar
 
-from rich.console import Group
 from rich.text import Text
 from textual import events, on, work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container, VerticalScroll
-from textual.widgets import DataTable, Footer, Static, Tab, Tabs
+from textual.containers import Container
+from textual.reactive import reactive
+from textual.widget import Widget
+from textual.widgets import DataTable, Footer, Static
 
-from oracle_cli.control.desk import TONES, VIEW_NAMES, Decision, Desk, Sight, Tone, explained
+from oracle_cli.control.desk import (
+    OVERDUE_SECONDS,
+    TONES,
+    VIEW_NAMES,
+    Decision,
+    Desk,
+    Pace,
+    Sight,
+    Tone,
+    column_widths,
+    explained,
+    tabs_that_fit,
+)
 from oracle_cli.control.dialog import Confirm
-from oracle_cli.markdown import FaithfulMarkdown
+from oracle_cli.control.pager import Pager
 from oracle_mcp.core.errors import OracleError
-from oracle_mcp.toolkit.display import Rendered
 from oracle_mcp.tools.shared.panels import Panel, Row, ViewName
 
-_WIDEST_COLUMN = 20
+_ROOMY = 100
 _THEME_COLOURS: dict[Tone, str] = {"good": "text-success", "attention": "text-warning", "bad": "text-error"}
+
+
+class Tabs(Widget):
+    """Textual's own go blank when the last one is chosen and not all of them fit."""
+
+    view: reactive[ViewName] = reactive("overview")
+
+    def on_mount(self) -> None:
+        self.auto_links = False
+
+    def render(self) -> Text:
+        names = tabs_that_fit(self.view, self.size.width)
+        tabs = [Text(name.capitalize(), "bold underline" if name == self.view else "dim") for name in names]
+        for name, tab in zip(names, tabs, strict=True):
+            tab.on(click=f"app.show('{name}')")
+        return Text("   " if self.size.width > _ROOMY else " ").join(tabs)
 
 
 class Rows(DataTable[Text]):
@@ -48,10 +78,7 @@ class Rows(DataTable[Text]):
         self.clear(columns=True)
         if not panel.rows:
             return
-        columns = zip(panel.columns, *(row.cells for row in panel.rows), strict=True)
-        widths = [min(_WIDEST_COLUMN, max(Text(cell).cell_len for cell in column)) for column in columns]
-        widths[-1] = max(8, self.size.width - sum(widths[:-1]) - 2 * len(widths) - 1)
-        for name, width in zip(panel.columns, widths, strict=True):
+        for name, width in zip(panel.columns, column_widths(panel, self.size.width), strict=True):
             self.add_column(name, width=width)
         for row in panel.rows:
             cells = [Text(cell, no_wrap=True, overflow="ellipsis") for cell in row.cells]
@@ -77,7 +104,7 @@ class ControlCenter(App[None]):
         Binding("r", "decide('reject')", "Reject"),
         Binding("left", "turn(-1)", show=False),
         Binding("right", "turn(1)", show=False),
-        Binding("escape", "turn(0)", show=False),
+        Binding("escape", "back", "Back"),
         Binding("t", "change_light", "Light/dark"),
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "quit", show=False, priority=True),
@@ -88,14 +115,14 @@ class ControlCenter(App[None]):
         self._desk = desk
         self._view: ViewName = desk.first.panel.name
         self._wanted = asyncio.Event()
-        self._shown: tuple[str | None, Rendered | None] = (None, None)
+        self._sight = desk.first
+        self._opened: tuple[ViewName, str] | None = None
+        self._notes: dict[str, str] = {}
+        self._is_deciding = False
         self._rows = Rows(cursor_type="row", cursor_foreground_priority="css")
-        self._tabs = Tabs(*(Tab(name.capitalize(), id=name) for name in VIEW_NAMES), active=self._view)
-        self._tabs.can_focus = False
-        self._texts = {
-            name: Static(id=name, markup=False) for name in ("title", "summary", "trouble", "text")
-        }
-        self._details = VerticalScroll(self._texts["text"], id="details")
+        self._tabs = Tabs()
+        self._texts = {name: Static(id=name, markup=False) for name in ("title", "summary", "trouble")}
+        self._details = Pager(id="details")
         self._body = Container(self._rows, self._details, id="body")
 
     def compose(self) -> ComposeResult:
@@ -107,22 +134,31 @@ class ControlCenter(App[None]):
         self._draw(self._desk.first)
         self._keep_looking()
 
+    def on_ready(self) -> None:
+        # Left to the default, the terminal would stay raw. Windows has no such handlers.
+        with suppress(NotImplementedError):
+            for number in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
+
     @work
     async def _keep_looking(self) -> None:
         while True:
             self._wanted.clear()
+            late = self.set_timer(OVERDUE_SECONDS, lambda: self._draw(self._sight.overdue()))
             sight = await asyncio.to_thread(self._desk.look, self._view)
+            late.stop()
             if sight.panel.name == self._view:
                 self._draw(sight)
-                self._open_chosen()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), self._desk.pause)
+                await asyncio.wait_for(self._wanted.wait(), self._desk.pace.pause)
 
     def _draw(self, sight: Sight) -> None:
-        panel, actor = sight.panel, self._desk.actor
-        title = Text.assemble(("Oracle  ", "bold"), sight.project, f"  ·  deciding as {actor}" * bool(actor))
+        self._sight, panel, actor = sight, sight.panel, self._desk.actor
+        self._tabs.view = panel.name
+        title = Text.assemble(("Oracle  ", "bold"))
         if sight.waiting:
-            title += Text.assemble("  ", (f" {sight.waiting:,} waiting ", "bold reverse"))
+            title += Text.assemble((f" {sight.waiting:,} waiting ", "bold reverse"), "  ")
+        title += sight.project + f"  ·  deciding as {actor}" * bool(actor)
         self._texts["title"].update(title)
         self._texts["summary"].update("  ·  ".join(filter(None, [panel.summary, panel.more])))
         self._texts["trouble"].update(sight.trouble)
@@ -130,12 +166,20 @@ class ControlCenter(App[None]):
         self._details.display = bool(panel.rows)
         if panel != self._rows.panel:
             self._rows.fill(panel)
-            self.refresh_bindings()
+            self._follow_cursor()
 
     @on(DataTable.RowHighlighted)
     def _follow_cursor(self) -> None:
+        # News can still arrive while the app is closing.
+        if not self.screen_stack:
+            return
         self.refresh_bindings()
-        self._open_chosen()
+        row = self._rows.chosen
+        if (chosen := (self._view, row.id) if row else None) != self._opened:
+            # One record's details must never stand under another's row.
+            self._opened = chosen
+            self._details.clear()
+            self._keep_reading()
 
     @on(DataTable.RowSelected)
     def _enter_details(self) -> None:
@@ -145,24 +189,25 @@ class ControlCenter(App[None]):
         self._body.set_class(event.widget is self._details, "reading")
 
     @work(exclusive=True, group="details")
-    async def _open_chosen(self) -> None:
-        if (row := self._rows.chosen) is None:
-            return
-        detail = await asyncio.to_thread(self._desk.detail, row)
-        if row.id != self._shown[0]:
-            self._details.scroll_home(animate=False)
-        if (row.id, detail) != self._shown:
-            self._shown = (row.id, detail)
-            body = FaithfulMarkdown(detail.body) if detail.markdown else Text(detail.body)
-            self._texts["text"].update(Group(body, *[Text(detail.notes, "dim")] * bool(detail.notes)))
+    async def _keep_reading(self) -> None:
+        pace = Pace()
+        while row := self._rows.chosen:
+            started = time.monotonic()
+            detail = await asyncio.to_thread(self._desk.detail, row)
+            pace.after(started, changed=detail != self._details.content)
+            self._details.show(detail)
+            await asyncio.sleep(pace.pause)
 
-    @on(Tabs.TabActivated)
-    def _change_view(self, event: Tabs.TabActivated) -> None:
-        self._view = cast(ViewName, event.tab.id)
+    def action_show(self, view: ViewName) -> None:
+        self._view = view
+        self._draw(self._sight.of(view))
         self._wanted.set()
+        self._rows.focus()
 
     def action_turn(self, step: int) -> None:
-        self._tabs.active = VIEW_NAMES[(VIEW_NAMES.index(self._tabs.active) + step) % len(VIEW_NAMES)]
+        self.action_show(VIEW_NAMES[(VIEW_NAMES.index(self._view) + step) % len(VIEW_NAMES)])
+
+    async def action_back(self) -> None:
         self._rows.focus()
 
     def action_change_light(self) -> None:
@@ -170,18 +215,28 @@ class ControlCenter(App[None]):
         self.call_later(self._rows.fill, self._rows.panel)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "back":
+            return self._details.has_focus
         row = self._rows.chosen
         return action != "decide" or (row is not None and row.decidable)
 
-    @work(exclusive=True, group="decision")
-    async def action_decide(self, decision: Decision) -> None:
-        if (row := self._rows.chosen) is None:
-            return
+    def action_decide(self, decision: Decision) -> None:
+        if (row := self._rows.chosen) and not self._is_deciding:
+            self._is_deciding = True
+            self._decide(row, decision)
+
+    @work
+    async def _decide(self, row: Row, decision: Decision) -> None:
         try:
             request = await asyncio.to_thread(self._desk.request, row)
-            note = await self.push_screen_wait(Confirm(request, decision, self._desk.actor))
-            if note is not None:
-                self.notify(await asyncio.to_thread(self._desk.decide, request, decision, note), markup=False)
+            # A note outlives Esc and a refusal.
+            dialog = Confirm(request, decision, self._notes.get(row.id, ""))
+            decided, self._notes[row.id] = await self.push_screen_wait(dialog)
+            if decided:
+                said = await asyncio.to_thread(self._desk.decide, request, decision, self._notes[row.id])
+                del self._notes[row.id]
+                self.notify(said, markup=False)
         except OracleError as error:
             self.notify(explained(error), severity="error", timeout=15, markup=False)
+        self._is_deciding = False
         self._wanted.set()

@@ -1,32 +1,38 @@
 """The Control Center with no widget library: a few ANSI codes, and one key at a time."""
 
 import os
-import re
 import shutil
+import signal
 import sys
 import textwrap
 import threading
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-
-import click
+from itertools import accumulate
 
 from oracle_cli import output
-from oracle_cli.control.desk import TONES, VIEW_NAMES, Decision, Desk, Tone, explained
+from oracle_cli.control.desk import (
+    OVERDUE_SECONDS,
+    TONES,
+    VIEW_NAMES,
+    Decision,
+    Desk,
+    Tone,
+    column_widths,
+    explained,
+    tabs_that_fit,
+)
+from oracle_cli.control.keyboard import Keyboard, put
 from oracle_mcp.core.errors import OracleError
-from oracle_mcp.toolkit.display import table
+from oracle_mcp.toolkit.display import padded, width_of
 from oracle_mcp.tools.shared.panels import Row
 
-# The other screen, with no cursor and no wrapping; and back.
-_ENTER, _LEAVE = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
 _BOLD, _DIM, _REVERSE = "1", "2", "7"
 _COLOURS: dict[Tone, str] = {"good": "", "attention": "33", "bad": "31"}
-# Windows sends an arrow as à and a letter.
-_KEY = re.compile(r"\x1b[\[O][0-9;]*.|[\xe0\0].|.", re.S)
 _MOVES = {"j": 1, "\x1b[B": 1, "\x1bOB": 1, "àP": 1, "k": -1, "\x1b[A": -1, "\x1bOA": -1, "àH": -1}
 _TURNS = {"\t": 1, "\x1b[C": 1, "\x1bOC": 1, "àM": 1, "\x1b[Z": -1, "\x1b[D": -1, "\x1bOD": -1, "àK": -1}
 _DECISIONS: dict[str, Decision] = {"a": "approve", "r": "reject"}
+_QUIT = ("q", "\x03", "\x04")
 
 
 class PlainScreen:
@@ -40,19 +46,24 @@ class PlainScreen:
         self._notice = ""
         self._drawing = threading.RLock()
         self._wanted = threading.Event()
+        self._keyboard = Keyboard()
 
     def run(self) -> None:
-        _put(_ENTER)
-        self._draw()
-        threading.Thread(target=self._keep_looking, daemon=True).start()
+        # Left to the default, the terminal would stay raw.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
+            self._keyboard.take()
+            self._draw()
+            threading.Thread(target=self._keep_looking, daemon=True).start()
             with suppress(KeyboardInterrupt, EOFError):
-                while all(self._press(key) for key in _KEY.findall(click.getchar()) or "q"):
+                while (keys := self._keyboard.read()) and not any(key in _QUIT for key in keys):
+                    # Keys that came with one that opens something were not meant for what follows.
+                    any(self._press(key) for key in keys)
                     self._draw()
         finally:
             # Kept, so that nothing is drawn after this.
             self._drawing.acquire()
-            _put(_LEAVE)
+            self._keyboard.give_back()
 
     @property
     def _chosen(self) -> Row | None:
@@ -62,15 +73,25 @@ class PlainScreen:
     def _keep_looking(self) -> None:
         while True:
             self._wanted.clear()
+            late = threading.Timer(OVERDUE_SECONDS, self._say_overdue)
+            late.daemon = True
+            late.start()
             sight = self._desk.look(self._view)
+            late.cancel()
             with self._drawing:
                 ids, chosen = [row.id for row in sight.panel.rows], self._chosen
                 self._place = ids.index(chosen.id) if chosen and chosen.id in ids else 0
                 self._sight = sight
                 self._draw()
-            self._wanted.wait(self._desk.pause)
+            self._wanted.wait(self._desk.pace.pause)
+
+    def _say_overdue(self) -> None:
+        with self._drawing:
+            self._sight = self._sight.overdue()
+            self._draw()
 
     def _press(self, key: str) -> bool:
+        """Whether it left the screen for a while."""
         with self._drawing:
             row, self._notice = self._chosen, ""
             if key in _MOVES:
@@ -81,65 +102,75 @@ class PlainScreen:
                 self._wanted.set()
             elif key in "\r\n" and row:
                 detail = self._desk.detail(row)
-                with _ordinary_screen():
+                with self._ordinary_screen():
                     output.write(f"{detail.body}\n{detail.notes}")
                     input("Enter goes back. ")
+                return True
             elif key in _DECISIONS and row and row.decidable:
                 self._decide(row, _DECISIONS[key])
-        return key != "q"
+                return True
+        return False
 
     def _decide(self, row: Row, decision: Decision) -> None:
         self._notice = "Nothing was decided."
         try:
             request = self._desk.request(row)
-            with _ordinary_screen():
+            with self._ordinary_screen():
                 output.write(f"{request.text}\n\n")
-                if input(f"{decision.capitalize()} this? [y/N] ").strip().lower() in ("y", "yes"):
+                answer = input(f"{decision.capitalize()} this as {request.by}? [y/N] ")
+                if answer.strip().lower() in ("y", "yes"):
                     self._notice = self._desk.decide(request, decision, input("A note, if you wish: "))
         except OracleError as error:
             self._notice = " ".join(explained(error).split())
         self._wanted.set()
 
+    @contextmanager
+    def _ordinary_screen(self) -> Iterator[None]:
+        """Where long text wraps and can be scrolled back. Ctrl-C there only goes back."""
+        self._keyboard.give_back()
+        put("\n")
+        try:
+            with suppress(KeyboardInterrupt, EOFError, UnicodeDecodeError):
+                yield
+        finally:
+            self._keyboard.take()
+
     def _draw(self) -> None:
         with self._drawing:
             width, height = shutil.get_terminal_size()
             sight, actor, row = self._sight, self._desk.actor, self._chosen
-            title = f"Oracle  {sight.project}" + f"  deciding as {actor}" * bool(actor)
-            tabs = " ".join(
-                _styled(name.capitalize(), _REVERSE * (name == self._view)) for name in VIEW_NAMES
+            title = f"Oracle  {sight.waiting:,} waiting  {sight.project}" + f"  deciding as {actor}" * bool(
+                actor
             )
-            top = [_styled(_fitted(f"{title}  {sight.waiting:,} waiting", width), _BOLD), tabs, ""]
+            top = [_styled(_fitted(title, width), _BOLD), self._tabs(width), ""]
             said = self._notice or sight.trouble or sight.panel.more or ""
             keys = "a approve  r reject  " * bool(row and row.decidable) + "Enter open  arrows move  q quit"
             bottom = [*textwrap.wrap(said, width, max_lines=3, placeholder="…"), _styled(keys, _DIM)]
             room = height - len(top) - len(bottom)
             middle = self._table(width, room) if sight.panel.name == self._view else []
             lines = [*top, *middle, *[""] * (room - len(middle)), *bottom][:height]
-            _put("".join(f"\x1b[{number};1H\x1b[2K{line}" for number, line in enumerate(lines, 1)))
+            put("".join(f"\x1b[{number};1H\x1b[2K{line}" for number, line in enumerate(lines, 1)))
+
+    def _tabs(self, width: int) -> str:
+        names = tabs_that_fit(self._view, width)
+        return " ".join(_styled(name.capitalize(), _REVERSE * (name == self._view)) for name in names)
 
     def _table(self, width: int, room: int) -> list[str]:
         panel = self._sight.panel
-        lines = [_fitted(panel.summary, width)]
-        if panel.rows:
-            heading, *texts = table((row.cells for row in panel.rows), panel.columns).split("\n")
-            lines.append(_styled(_fitted(f"  {heading}", width), _DIM))
-            first = max(0, self._place - max(room - 3, 0))
-            for place, (row, text) in list(enumerate(zip(panel.rows, texts, strict=True)))[first:]:
-                tone, chosen = TONES.get(row.cells[0]), place == self._place
-                style = _REVERSE if chosen else _COLOURS[tone] if tone else ""
-                lines.append(_styled(_fitted(f"{'>' if chosen else ' '} {text}", width), style))
+        if not panel.rows:
+            return textwrap.wrap(panel.summary, width)[: max(room, 0)]
+        widths = column_widths(panel, width)
+
+        def line(mark: str, cells: list[str]) -> str:
+            return _fitted(f"{mark} " + "  ".join(map(padded, map(_fitted, cells, widths), widths)), width)
+
+        lines = [_fitted(panel.summary, width), _styled(line(" ", panel.columns), _DIM)]
+        first = max(0, self._place - max(room - 3, 0))
+        for place, row in enumerate(panel.rows[first : first + room], first):
+            tone, chosen = TONES.get(row.cells[0]), place == self._place
+            style = _REVERSE if chosen else _COLOURS[tone] if tone else ""
+            lines.append(_styled(line(">" if chosen else " ", row.cells), style))
         return lines[: max(room, 0)]
-
-
-@contextmanager
-def _ordinary_screen() -> Iterator[None]:
-    """Where long text wraps and can be scrolled back. Ctrl-C there only goes back."""
-    _put(f"{_LEAVE}\n")
-    try:
-        with suppress(KeyboardInterrupt, EOFError):
-            yield
-    finally:
-        _put(_ENTER)
 
 
 def _styled(text: str, code: str) -> str:
@@ -148,14 +179,7 @@ def _styled(text: str, code: str) -> str:
 
 
 def _fitted(text: str, width: int) -> str:
-    used = 0
-    for index, character in enumerate(text):
-        used += 2 if unicodedata.east_asian_width(character) in "WF" else 1
-        if used >= width:
-            return text[:index] + "…"
-    return text
-
-
-def _put(codes: str) -> None:
-    sys.stdout.write(codes)
-    sys.stdout.flush()
+    if width_of(text) <= width:
+        return text
+    totals = accumulate(map(width_of, text))
+    return text[: sum(total < width for total in totals)] + "…"

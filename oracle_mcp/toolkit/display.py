@@ -1,5 +1,6 @@
 """What a tool's `render` function gives the terminal, and helpers to write it."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,10 +25,22 @@ def table(rows: Iterable[Sequence[object]], heading: Sequence[str] = ()) -> str:
     """Aligned columns. A cell is kept to one line, so that no text can pose as another row."""
     lines = [[" ".join(str(cell).split()) for cell in row] for row in ([heading, *rows] if heading else rows)]
     widths = [
-        max((len(cell) for cell in column if len(cell) <= _WIDEST_ALIGNED), default=0)
+        max((width for width in map(width_of, column) if width <= _WIDEST_ALIGNED), default=0)
         for column in zip(*lines, strict=True)
     ]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(padded, line, widths)).rstrip() for line in lines)
+
+
+def width_of(text: str) -> int:
+    """In a terminal's columns, of which a CJK character takes two and an accent none."""
+    if text.isascii():
+        return len(text)
+    drawn = (letter for letter in text if unicodedata.category(letter) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in drawn)
+
+
+def padded(text: str, width: int) -> str:
+    return text + " " * (width - width_of(text))
 
 
 def local_time(moment: datetime) -> str:

@@ -103,7 +103,8 @@ def _panel(ctx: Context, name: ViewName, limit: int) -> Panel:
 def _overview(snapshot: Json) -> Panel:
     rows = [*_health(snapshot), *_activity(snapshot)]
     for name, error in snapshot["errors"].items():
-        rows.append(row(name, "error", name.capitalize(), f"{error['message']} {error['suggestion']}"))
+        said = f"{error['message']} {error['suggestion']}"
+        rows.append(row(name, "error", name.capitalize(), said, opens=said))
     return Panel(
         name="overview", summary=snapshot["project"]["root"], columns=["State", "Area", "Now"], rows=rows
     )

@@ -1,15 +1,26 @@
 """The Textual app, driven by its pilot."""
 
+import threading
+
 import anyio
 import pytest
-from textual.widgets import Static
+from textual.events import Paste
+from textual.widgets import Input, Static
 
+from oracle_cli.control import app, desk
 from oracle_cli.control.app import ControlCenter, Rows
 from oracle_cli.control.desk import VIEW_NAMES, Desk
 from oracle_cli.control.dialog import Confirm
+from oracle_cli.control.pager import Pager
 from tests.support.drivers import oracle_json
 
 pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(autouse=True)
+def _brisk(monkeypatch):
+    monkeypatch.setattr(desk, "_BUSY_PAUSE", 0.1)
+    monkeypatch.setattr(desk, "_LONGEST_PAUSE", 0.1)
 
 
 def started(**arguments):
@@ -24,8 +35,17 @@ async def until(condition):
 
 async def decide(pilot, key, *answer):
     await pilot.press(key)
-    await until(lambda: isinstance(pilot.app.screen, Confirm) and pilot.app.focused)
+    await until(lambda: isinstance(pilot.app.screen, Confirm) and pilot.app.focused and hints(pilot))
     await pilot.press(*answer)
+
+
+def hints(pilot):
+    return pilot.app.screen.query_one("Vertical").border_subtitle
+
+
+def details(pilot):
+    pager = pilot.app.query_one("#details", Pager)
+    return "\n".join(pager.render_line(y).text for y in range(pager.size.height))
 
 
 def notices(pilot):
@@ -67,12 +87,16 @@ async def test_a_task_that_changed_while_it_was_shown_is_not_approved(waiting):
     assert oracle_json("task", "get", task)["status"] == "review"
 
 
-async def test_a_refusal_is_shown_and_the_app_goes_on(waiting):
+async def test_a_refusal_is_shown_and_the_note_is_kept(waiting):
     async with started(view="approvals", actor="stranger") as pilot:
         await pilot.press("j")
-        await decide(pilot, "a", "enter")
+        await decide(pilot, "a")
+        pilot.app.post_message(Paste("seen\nand safe"))
+        await until(lambda: pilot.app.screen.query_one(Input).value)
+        await pilot.press("enter")
         await until(lambda: "stranger" in notices(pilot))
-        assert pilot.app.is_running
+        await decide(pilot, "r")
+        assert pilot.app.screen.query_one(Input).value == "seen and safe"
     assert oracle_json("approval", "show", waiting[1])["status"] == "pending"
 
 
@@ -80,13 +104,15 @@ async def test_every_view_opens_and_text_stays_text(waiting):
     async with started(view="approvals") as pilot:
         rows = pilot.app.query_one(Rows)
         await pilot.press("j", "t")
-        await until(lambda: pilot.app._shown[0] == waiting[1])
+        await until(lambda: waiting[1] in details(pilot))
         await pilot.pause()
         drawn = pilot.app.export_screenshot()
         assert ("[bold]x[/bold]" in drawn, "\\x1b]0;owned" in drawn, "\x1b" in drawn) == (True, True, False)
         for name in (*VIEW_NAMES[2:], VIEW_NAMES[0]):
             await pilot.press("right")
             await until(lambda name=name: rows.panel.name == name)
+        await pilot.click(app.Tabs, offset=(12, 0))
+        await until(lambda: rows.panel.name == "approvals")
 
 
 async def test_it_says_when_it_is_not_live_and_recovers(box, waiting):
@@ -97,3 +123,40 @@ async def test_it_says_when_it_is_not_live_and_recovers(box, waiting):
         assert pilot.app.query_one(Rows).row_count == 2
         broken.unlink()
         await until(lambda: not trouble.display)
+
+
+async def test_a_long_request_is_not_approved_before_its_end_has_been_shown(box):
+    text = "Harmless." + "\n." * 30 + "\nAnd drop the database."
+    asked = ("--title", "Tidy", "--description", text, "--requested-by", "builder")
+    id = oracle_json("approval", "request", *asked)["id"]
+    async with started(view="approvals") as pilot:
+        await decide(pilot, "a")
+        assert "more lines · Enter reads on" in hints(pilot)
+        await pilot.press("enter")
+        await until(lambda: "Enter approves" in hints(pilot))
+        assert "database." in pilot.app.export_screenshot()
+        assert oracle_json("approval", "show", id)["status"] == "pending"
+        await pilot.press("enter")
+        await until(lambda: "is approved" in notices(pilot))
+
+
+async def test_a_slow_read_shows_nothing_of_the_last_record_or_view_and_says_so(waiting, monkeypatch):
+    answers = threading.Event()
+
+    def held(read):
+        return lambda *arguments: answers.wait(100) and read(*arguments)
+
+    async with started(view="approvals") as pilot:
+        await until(lambda: waiting[0] in details(pilot))
+        monkeypatch.setattr(app, "OVERDUE_SECONDS", 0.01)
+        monkeypatch.setattr(Desk, "look", held(Desk.look))
+        monkeypatch.setattr(Desk, "detail", held(Desk.detail))
+        try:
+            await pilot.press("j")
+            await until(lambda: not details(pilot).strip())
+            await pilot.press("right")
+            await until(lambda: "Not live" in str(pilot.app.query_one("#trouble", Static).content))
+            assert pilot.app.query_one(Rows).chosen is None
+        finally:
+            answers.set()
+        await until(lambda: "Limiter" in details(pilot))

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from oracle_mcp.toolkit.display import table
 from oracle_mcp.tools.control import SOURCES
 from oracle_mcp.tools.shared.panels import VIEWS
 from tests.support.drivers import memory_client, oracle, oracle_json, tool_result
@@ -38,6 +39,10 @@ def test_every_view_shows_its_records(box, model, waiting):
         len(row["cells"]) == len(panel["columns"]) for panel in panels.values() for row in panel["rows"]
     )
     assert panels["memory"]["rows"][0]["cells"][0] == "drifted"
+
+
+def test_columns_line_up_after_wide_and_combining_characters():
+    assert table([("支払い", "a"), ("cafe\u0301", "b")]) == "支払い  a\ncafe\u0301    b"
 
 
 def test_once_says_what_it_leaves_out_and_keeps_text_inert(waiting):

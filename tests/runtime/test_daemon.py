@@ -258,9 +258,10 @@ def test_the_log_rotates_and_hides_tokens(box, monkeypatch):
     process.open_log(to_stderr=False)
     for _ in range(50):
         logging.getLogger("uvicorn.error").error("/x?token=one&y Bearer two oracle_swarm_three %s", "ab" * 32)
+    logging.getLogger("oracle").error("a name with \x1b[2J")
     logging.getLogger().handlers[0].close()
     logs = sorted(runtime_state.file_of("log").parent.glob("daemon.log*"))
     assert [path.name for path in logs] == ["daemon.log", "daemon.log.1", "daemon.log.2", "daemon.log.3"]
     for text in (path.read_text() for path in logs):
         assert 0 < len(text) <= 500
-        assert not any(secret in text for secret in ("one", "two", "three", "abab"))
+        assert not any(secret in text for secret in ("one", "two", "three", "abab", "\x1b"))

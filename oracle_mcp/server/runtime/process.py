@@ -15,6 +15,7 @@ from pathlib import Path
 
 from oracle_mcp.adapters import runtime_state
 from oracle_mcp.core.caller import AGENT_VARIABLES
+from oracle_mcp.core.phrases import inert
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.core.settings.schema import RuntimeSettings
 from oracle_mcp.server.runtime.hosting import Host
@@ -68,7 +69,7 @@ def serve(
 
 class _WithoutSecrets(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return redact(_TOKENS.sub("[REDACTED]", super().format(record))).text
+        return inert(redact(_TOKENS.sub("[REDACTED]", super().format(record))).text)
 
 
 def open_log(*, to_stderr: bool) -> None:

@@ -1,8 +1,10 @@
 """The terminal's views. Each lays out one read tool's result as rows, and names the tool that opens a row."""
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import itemgetter
 from typing import Any, Literal
 
 from pydantic import Field
@@ -10,6 +12,7 @@ from pydantic import Field
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.phrases import counted, dollars, preview
 from oracle_mcp.core.records import Record, omitted_when_empty
+from oracle_mcp.toolkit.display import local_time, table
 
 ViewName = Literal[
     "overview",
@@ -26,14 +29,15 @@ ViewName = Literal[
 ]
 Json = dict[str, Any]
 _LONGEST_CELL = 160
-_BAR = 24
+_BAR = 14
 
 
 class Row(Record):
     id: str
     cells: list[str]
     decidable: bool = Field(False, description="Whether `approval approve` and `reject` take its id.")
-    opens: tuple[str, Json] | None = Field(None, exclude=True)
+    opens: tuple[str, Json] | str = Field("", exclude=True)
+    """The call that gives its details, or the details themselves."""
 
 
 class Panel(Record):
@@ -44,7 +48,7 @@ class Panel(Record):
     more: str | None = omitted_when_empty("How to see the rows that are left out.")
 
 
-def row(id: object, *cells: object, opens: tuple[str, Json] | None = None, decidable: bool = False) -> Row:
+def row(id: object, *cells: object, opens: tuple[str, Json] | str = "", decidable: bool = False) -> Row:
     texts = [preview(str(cell), _LONGEST_CELL) for cell in cells]
     return Row(id=str(id), cells=texts, opens=opens, decidable=decidable)
 
@@ -112,22 +116,42 @@ def _schedule(item: Json) -> Row:
 
 def _event(item: Json) -> Row:
     what = " ".join(filter(None, [item["target"], item["payload"].get("reason")]))
-    return row(item["id"], item["type"], since(item["time"]), item["actor"], what)
+    facts = {
+        "record": item["id"],
+        "what": item["type"],
+        "who": item["actor"],
+        "target": item["target"] or "-",
+    }
+    facts["when"] = local_time(datetime.fromisoformat(item["time"]))
+    said = [
+        (key, value if isinstance(value, str) else json.dumps(value))
+        for key, value in item["payload"].items()
+    ]
+    details = table([*facts.items(), *said])
+    return row(item["id"], item["type"], since(item["time"]), item["actor"], what, opens=details)
+
+
+def _spent(shares: Iterable[Json]) -> tuple[int, str, str]:
+    """Calls, cost and tokens."""
+    names = ("calls", "cost_usd", "tokens", "unpriced_calls")
+    calls, cost, tokens, unpriced = map(sum, zip(*map(itemgetter(*names), shares), strict=True))
+    return (
+        calls,
+        "unknown" if unpriced == calls else dollars(cost) + " or more" * bool(unpriced),
+        f"{tokens:,}",
+    )
 
 
 def _days(result: Json) -> Iterable[Row]:
-    def total(day: Json, name: str) -> Any:
-        return sum(share[name] for share in day["models"].values())
-
-    days = [day for day in reversed(result["items"]) if day["models"]]
-    most = max((total(day, "tokens") for day in days), default=0) or 1
-    for day in days:
-        calls, tokens, unpriced = (total(day, name) for name in ("calls", "tokens", "unpriced_calls"))
-        cost = (
-            "unknown" if unpriced == calls else dollars(total(day, "cost_usd")) + " or more" * bool(unpriced)
-        )
-        bar = "█" * max(1, round(_BAR * tokens / most))
-        yield row(day["date"], day["date"], calls, cost, f"{bar} {tokens:,}")
+    days = {day["date"]: day["models"] for day in reversed(result["items"]) if day["models"]}
+    tokens = {date: sum(share["tokens"] for share in models.values()) for date, models in days.items()}
+    most = max([1, *tokens.values()])
+    for date, models in days.items():
+        calls, cost, count = _spent(models.values())
+        bar = "▇" * max(1, round(_BAR * tokens[date] / most))
+        shares = [(*_spent([share]), model) for model, share in models.items()]
+        details = table(shares, ("CALLS", "COST", "TOKENS", "MODEL"))
+        yield row(date, date, calls, cost, count, bar, opens=details)
 
 
 def task_totals(board: Json) -> str:
@@ -216,7 +240,7 @@ VIEWS: dict[ViewName, View] = {
     ),
     "spend": View(
         "usage daily",
-        "Day Calls Cost Tokens",
+        "Day Calls Cost Tokens Chart",
         _days,
         lambda result: f"The last {counted(result['total'], 'day')}",
         "No model was called in the last 30 days.",
