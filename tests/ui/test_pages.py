@@ -90,7 +90,8 @@ def test_every_empty_page_suggests_a_command_that_exists(page, visit):
         usage = oracle(*words[1:], "--help")
         assert usage.code == 0, usage.err
         assert all(word in usage.out for word in words if word.startswith("-")), words
-    for name in ("spend", "overview"):
+        found += axe_findings(page)
+    for name in ("audit", "spend", "overview"):
         visit(name)
         found += findings(page)
     button(page, "Theme: system").click()

@@ -32,6 +32,7 @@ function verdict(cited) {
 export function citationMark(cited, children, show) {
   const props = {
     type: "button",
+    dir: "ltr",
     class: toneOf(cited.status),
     "data-status": cited.status,
     title: verdict(cited),

@@ -4,6 +4,8 @@ import { h } from "../shared/dom.js";
 import { button, problem } from "../shared/parts.js";
 
 const NAME = "follow up";
+// The consultation whose box takes over the focus, once it is drawn.
+let writingIn = null;
 
 function newKey() {
   return `popover-${crypto.getRandomValues(new Uint32Array(3)).join("-")}`;
@@ -40,11 +42,16 @@ export class Composer {
         max_chars: 1,
       };
       const sent = await host.call("send", { message, ...terms });
+      // What was typed while it was being sent is the start of the next one.
+      const typed = popover.drafts.get(id) ?? "";
+      popover.drafts.set(sent.id, typed.startsWith(message) ? typed.slice(message.length).trimStart() : typed);
       popover.drafts.delete(id);
       host.tell?.(
         `In Oracle's view, the user followed up on ${id}. oracle_wait with id ${sent.id} gives the answers.`,
       );
-      if (popover.isOpen) host.show(sent.id);
+      if (!popover.isOpen) return;
+      writingIn = document.activeElement === this.#box ? sent.id : null;
+      host.show(sent.id);
     });
   }
 
@@ -58,7 +65,11 @@ export class Composer {
       value: message,
       placeholder: "Ask a follow-up…",
       "aria-label": "Follow-up question",
-      oncreate: (element) => (this.#box = element),
+      oncreate: (element) => {
+        this.#box = element;
+        if (writingIn === id) element.focus();
+        writingIn = null;
+      },
       oninput: (event) => {
         drafts.set(id, event.target.value);
         this.#requestKey = newKey();

@@ -70,7 +70,7 @@ export function runs(pairs) {
 
 /** `cite(index, children)` draws a citation, and `open(url)` follows a link. */
 export function markdown(nodes, handlers) {
-  return nodes.map((node) => h(".block", { hold: true }, draw(node, handlers, false)));
+  return nodes.map((node) => h(".block", { hold: true, dir: "auto" }, draw(node, handlers, false)));
 }
 
 function draw(node, handlers, inCode) {
@@ -79,8 +79,10 @@ function draw(node, handlers, inCode) {
   const children = node.children.map((child) => draw(child, handlers, inCode || tag === "pre"));
   if (tag === "cite") return handlers.cite(node.citation, children);
   if (tag === "span") return h("span", { class: `is-${node.colour}` }, children);
-  if (tag === "pre") return h("pre", { tabindex: 0, "data-language": node.language }, h("code", children));
+  if (tag === "pre") return h("pre", { tabindex: 0, dir: "ltr", "data-language": node.language }, h("code", children));
   if (tag === "plain") return h("p.verbatim", children);
+  // Code is left to right, and has no say in the direction of the text around it.
+  if (tag === "code") return h("code", { dir: "ltr" }, children);
   if (tag === "image") return link(node, ["Image not loaded", node.children[0] && ": ", children], handlers);
   if (tag === "a") return link(node, children, handlers);
   if (tag === "table") return h(".scrolls", { tabindex: 0 }, h("table", children));

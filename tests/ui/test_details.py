@@ -1,0 +1,72 @@
+"""Less usual content, and use without a pointer."""
+
+import os
+
+import pytest
+from playwright.sync_api import expect
+from sqlalchemy import update
+
+from oracle_mcp.store.database import open_database
+from oracle_mcp.store.tables.consultations import Lane
+from tests.agent.scripting import RISKY, bash, with_shell
+from tests.support.drivers import oracle, oracle_json
+from tests.ui import scene, shop
+from tests.ui.browsing import button, lane
+
+
+def tab_to(page, target):
+    target.wait_for()
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if target.evaluate("(element) => element === document.activeElement"):
+            return
+    pytest.fail(f"Tab never reaches {target}")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the command is for a POSIX shell")
+def test_a_run_is_stopped_by_keyboard_alone(page, box, model, visit):
+    with_shell(box)
+    model.script(bash(RISKY))
+    run = scene.agent("Clean up", code=3)["id"]
+    visit("runs")
+    row = page.get_by_role("link", name="Clean up")
+    for target in (row, button(page, "Stop")):
+        tab_to(page, target)
+        page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog").locator(".status").first).to_have_text("Cancelled")
+    page.keyboard.press("Escape")
+    expect(row).to_be_focused()
+    assert oracle("agent", "show", run, "--json").json["status"] == "cancelled"
+    assert oracle_json("approval", "list", "--status", "pending")["total"] == 0
+
+
+def test_an_answer_reads_in_its_own_direction_and_a_browser_lane_shows_its_chat(page, box, model, visit):
+    shop.write_shop(box)
+    model.script("- shop/cart.py:19 `total()` يخصم المبلغ قبل الحجز!\n\nThen test it.")
+    id = oracle_json("send", shop.QUESTION, "-f", "shop")["id"]
+    memory = {"status": "unverified", "detail": "It was not listed."}
+    extras = {"chat_url": "https://chat.invalid/c/1", "images": ["/a/plan.png"], "account_memory": memory}
+    with open_database().write() as tx:
+        tx.execute(update(Lane).values(browser=extras))
+    visit(f"consultations/{id}")
+    for part, direction in (("li", "rtl"), ("code", "ltr"), (".cite", "ltr"), ("p", "ltr")):
+        expect(page.locator(f".prose {part}").last).to_have_css("direction", direction)
+    for text in ("https://chat.invalid/c/1", "/a/plan.png", "is unverified. It was not listed."):
+        expect(lane(page, 0)).to_contain_text(text)
+
+
+def test_what_is_typed_while_a_follow_up_is_being_sent_is_kept(page, box, model, visit):
+    visit(f"consultations/{oracle_json('send', shop.QUESTION)['id']}")
+    question = page.get_by_label("Follow-up question")
+    held = []
+    page.route("**/oracle_send", lambda route: held.append(route))
+    question.fill("Why?")
+    question.press("Control+Enter")
+    expect(button(page, "Send")).to_be_disabled()
+    page.keyboard.type(" And how?")
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].continue_()
+    expect(page.locator(".question p")).to_have_text("Why?")
+    expect(question).to_have_value("And how?")
+    expect(question).to_be_focused()
