@@ -7,6 +7,9 @@ from oracle_cli.control.desk import Desk
 
 
 def run_live(arguments: dict[str, Any]) -> int:
+    # An inherited size would be believed over the terminal's own, even after a resize.
+    for name in ("COLUMNS", "LINES"):
+        os.environ.pop(name, None)
     desk = Desk(arguments)
     if arguments.get("plain"):
         from oracle_cli.control.plain import PlainScreen

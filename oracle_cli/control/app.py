@@ -38,7 +38,7 @@ _THEME_COLOURS: dict[Tone, str] = {"good": "text-success", "attention": "text-wa
 
 
 class Tabs(Widget):
-    """Textual's own go blank when the last one is chosen and not all of them fit."""
+    """The names of the views that fit, each whole."""
 
     view: reactive[ViewName] = reactive("overview")
 

@@ -131,7 +131,7 @@ def column_widths(panel: Panel, room: int) -> list[int]:
 
 
 def explained(error: OracleError) -> str:
-    return inert(f"{error.message} {error.suggestion}")
+    return inert(error.in_full)
 
 
 def _call(name: str, arguments: dict[str, Any]) -> Outcome:
