@@ -23,6 +23,13 @@ def dollars(amount: float | None) -> str:
     return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
 
 
+def first_few(warnings: list[str], most: int = 10, how_to_see_all: str = "") -> list[str]:
+    if len(warnings) <= most:
+        return warnings
+    rest = f"; {how_to_see_all}" if how_to_see_all else " warnings"
+    return [*warnings[:most], f"There are {len(warnings) - most:,} more{rest}."]
+
+
 def preview(text: str, length: int) -> str:
     line = " ".join(text[: length * 4].split())
     return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1] + "…"

@@ -17,12 +17,6 @@ from oracle_mcp.tools.shared.members import AgentName
 from oracle_mcp.tools.shared.panels import VIEWS, Json, Panel, Row, ViewName, row, task_totals
 
 _ROWS_OF_ONE, _ROWS_OF_EACH, _ROWS_OVER_MCP = 20, 5, 1
-_WHEN_HEALTHY = {
-    "awareness": "Audit records: {auditRecords}. Active agents: {activeAgents}.",
-    "control": "Approval mode: {approvalMode}. Tokens today, in all projects: {spentTokens}.",
-    "transform": "Memories: {memories}. Anchored and fresh: {fresh}.",
-    "boundary": "Sandbox: {sandbox}. Denials in a day: {recentDenials}.",
-}
 
 
 class Watch(Input):
@@ -86,7 +80,7 @@ def _panel(ctx: Context, name: ViewName, limit: int) -> Panel:
     try:
         result = _read(ctx, view.command, {"limit": limit} | view.arguments)
     except OracleError as error:
-        return Panel(name=name, summary=f"Error: {error.message} {error.suggestion}", columns=[], rows=[])
+        return Panel(name=name, summary=f"Error: {error.in_full}", columns=[], rows=[])
     rows = list(view.rows(result))
     ctx.warnings += result.get("warnings") or ()
     total = result["total"] if result.get("next_cursor") else len(rows)
@@ -111,11 +105,15 @@ def _overview(snapshot: Json) -> Panel:
 
 
 def _health(snapshot: Json) -> Iterator[Row]:
-    for name, pillar in snapshot.get("governance", {}).get("pillars", {}).items():
-        said = " ".join(pillar["reasons"]) or _WHEN_HEALTHY[name].format_map(pillar)
-        yield row(
-            name, pillar["status"], name.capitalize(), said, opens=("oracle_governance", {"latest": 200})
-        )
+    from oracle_mcp.features.control.pillars import Pillars
+    from oracle_mcp.features.control.wording import described
+
+    if governance := snapshot.get("governance"):
+        pillars, opens = Pillars.model_validate(governance["pillars"]), ("oracle_governance", {"latest": 200})
+        figures = described(pillars)
+        for name, pillar in pillars:
+            said = " ".join(pillar.reasons or [f"{line}." for line in figures[name]])
+            yield row(name, pillar.status, name.capitalize(), said, opens=opens)
     if runtime := snapshot.get("runtime"):
         said = runtime.get("url", "Needed only for schedules, the dashboard and remote agents.")
         yield row("runtime", runtime["status"], "Runtime", said, opens=("oracle_daemon_status", {}))

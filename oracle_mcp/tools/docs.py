@@ -7,11 +7,11 @@ from pydantic import Field
 
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.paging import offset_of, page_from, page_of
-from oracle_mcp.core.phrases import counted
+from oracle_mcp.core.phrases import counted, first_few
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.features.context.blocks import describe
 from oracle_mcp.features.knowledge.docs.editing import Added, Intake, remove_doc, store_docs
-from oracle_mcp.features.knowledge.docs.folder import FOLDER, first_few
+from oracle_mcp.features.knowledge.docs.folder import FOLDER
 from oracle_mcp.features.knowledge.docs.reading import DocSummary, list_docs
 from oracle_mcp.features.knowledge.docs.searching import Match, search_docs
 from oracle_mcp.toolkit.context import Context

@@ -50,7 +50,7 @@ def _members(ctx: Context, layers: Layers, names: list[str]) -> list[Member]:
             role="additional" if index else "primary",
             model_id=seat.model_id,
             ready=seat.error is None,
-            problem=seat.error and f"{seat.error.message} {seat.error.suggestion}",
+            problem=seat.error and seat.error.in_full,
         )
         for index, seat in enumerate(seats)
     ]

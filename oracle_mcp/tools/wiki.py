@@ -6,9 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from oracle_mcp.core.paging import page_of
-from oracle_mcp.core.phrases import counted
+from oracle_mcp.core.phrases import counted, first_few
 from oracle_mcp.core.records import Record, omitted_when_empty
-from oracle_mcp.features.knowledge.docs.folder import first_few
 from oracle_mcp.features.knowledge.wiki.building import build
 from oracle_mcp.features.knowledge.wiki.names import INDEX
 from oracle_mcp.features.knowledge.wiki.reading import PageSummary, Wiki, summary

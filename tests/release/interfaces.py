@@ -4,7 +4,6 @@ import ast
 import re
 from collections import defaultdict
 from functools import cache
-from unittest.mock import Mock
 
 from oracle_mcp.core import errors
 from oracle_mcp.server.runtime.mcp_routes import McpRoutes
@@ -115,7 +114,7 @@ def _runtime_section():
     yield from ("", "## The Runtime's routes", "", "| Route | Method | For |", "|---|---|---|")
     yield from sorted(
         f"| `{route.path}` | {route.method} | {', '.join(sorted(route.audience.value)) or 'anyone'} |"
-        for route in [*ENDPOINTS, *McpRoutes(Mock()).endpoints()]
+        for route in [*ENDPOINTS, *McpRoutes().endpoints()]
     )
 
 

@@ -54,9 +54,7 @@ def dry_run(db: Database, settings: Settings, plan: Plan) -> Answer | Group:
 
 
 def _lane(index: int, seat: Seat) -> LaneResult:
-    unreachable = (
-        [f"A real run would fail: {seat.error.message} {seat.error.suggestion}"] if seat.error else []
-    )
+    unreachable = [f"A real run would fail: {seat.error.in_full}"] if seat.error else []
     return LaneResult(
         lane_index=index,
         role="additional" if index else "primary",

@@ -24,7 +24,6 @@ FOLDER = ".oracle/docs"
 MOST_DOCS = 2_000
 MOST_BYTES = 20_000_000
 
-_MOST_WARNINGS = 10
 _NOT_TEXT = {
     b"%PDF-": "a PDF",
     b"{\\rtf": "Rich Text",
@@ -61,11 +60,6 @@ def is_hidden(name: str) -> bool:
 
 def problem(name: str, reason: object) -> str:
     return f"{displayable(f'{FOLDER}/{name}')} is left out ({reason})."
-
-
-def first_few(warnings: list[str]) -> list[str]:
-    more = len(warnings) - _MOST_WARNINGS
-    return [*warnings[:_MOST_WARNINGS], f"There are {more:,} more warnings."] if more > 0 else warnings
 
 
 def text_of(data: bytes) -> Decoded:

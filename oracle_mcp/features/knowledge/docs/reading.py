@@ -7,13 +7,14 @@ from functools import cached_property
 
 from pydantic import Field
 
+from oracle_mcp.core.phrases import first_few
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.records import Named
 from oracle_mcp.core.secrets import Redactor
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.context.blocks import lines_of, with_plain_line_ends
 from oracle_mcp.features.context.reading import LeftOut
-from oracle_mcp.features.knowledge.docs.folder import DocFile, first_few, problem, read_doc, scan
+from oracle_mcp.features.knowledge.docs.folder import DocFile, problem, read_doc, scan
 from oracle_mcp.features.knowledge.docs.sections import Section, sections_of
 
 _HEADING_CHARS = 80

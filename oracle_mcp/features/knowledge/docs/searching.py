@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from oracle_mcp.core.phrases import first_few
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import Redactor
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.context.reading import LeftOut
-from oracle_mcp.features.knowledge.docs.folder import Contents, DocFile, first_few, problem, scan
+from oracle_mcp.features.knowledge.docs.folder import Contents, DocFile, problem, scan
 from oracle_mcp.features.knowledge.docs.reading import Doc, Passage
 from oracle_mcp.features.knowledge.docs.sections import pieces_of
 from oracle_mcp.features.knowledge.retrieval.documents import Document

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from oracle_mcp.core.errors import BadInput
+from oracle_mcp.core.phrases import first_few
 from oracle_mcp.core.project import Project, home_dir
 from oracle_mcp.features.knowledge.memory.store import MemoryStore
 from oracle_mcp.features.knowledge.sharing.places import (
@@ -21,7 +22,7 @@ def catch_up(db: Database, project: Project) -> list[str]:
     store = MemoryStore(db, project)
     warnings = import_legacy_once(db, project)
     if os.path.lexists(f"{project.root}/{SHARED_FOLDER}"):
-        warnings += _first_few(_take_shared(store), "`oracle memory sync` lists them")
+        warnings += first_few(_take_shared(store), _MOST_WARNINGS, "`oracle memory sync` lists them")
     return warnings
 
 
@@ -34,7 +35,9 @@ def import_legacy_once(db: Database, project: Project) -> list[str]:
         if os.path.lexists(folder) and _mark(store, key := f"original:{os.fsencode(folder)!r}") is None:
             from oracle_mcp.features.knowledge.sharing.original import import_once
 
-            warnings += _first_few(import_once(store, folder, key), f"{retry_command(store)} lists them")
+            warnings += first_few(
+                import_once(store, folder, key), _MOST_WARNINGS, f"{retry_command(store)} lists them"
+            )
     return warnings
 
 
@@ -69,10 +72,3 @@ def conflict_note(id: str, rival: str) -> str:
 def _mark(store: MemoryStore, key: str) -> Any:
     with store.reading() as ledger:
         return ledger.mark(key)
-
-
-def _first_few(warnings: list[str], how_to_see_all: str) -> list[str]:
-    more = len(warnings) - _MOST_WARNINGS
-    return (
-        [*warnings[:_MOST_WARNINGS], f"There are {more:,} more; {how_to_see_all}."] if more > 0 else warnings
-    )
