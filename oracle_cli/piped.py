@@ -4,7 +4,6 @@ from typing import Any
 
 from oracle_cli import output
 from oracle_mcp.core.errors import BadInput, TooLarge
-from oracle_mcp.core.stdin import read_piped
 from oracle_mcp.toolkit.catalogue import Entry
 
 LARGEST_BYTES = 20_000_000
@@ -25,6 +24,8 @@ def add_piped_text(entry: Entry, arguments: dict[str, Any]) -> None:
 
 
 def _read() -> str:
+    from oracle_mcp.core.stdin import read_piped
+
     data = read_piped(LARGEST_BYTES, lambda: output.note(_WAITING))
     if len(data) > LARGEST_BYTES:
         raise TooLarge("The piped text is over 20 MB.", "Pipe less of it, for example through `tail`.")

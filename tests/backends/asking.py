@@ -5,7 +5,6 @@ import os
 import time
 from pathlib import Path
 
-import anyio
 import pytest
 from PIL import Image
 
@@ -33,12 +32,6 @@ async def failure(*args, **kwargs):
     with pytest.raises(OracleError) as caught:
         await ask(*args, **kwargs)
     return caught.value
-
-
-async def until(condition):
-    with anyio.fail_after(120):
-        while not condition():
-            await anyio.sleep(0.01)
 
 
 def picture():

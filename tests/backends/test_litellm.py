@@ -11,7 +11,8 @@ import pytest
 from oracle_mcp.adapters.models import faults
 from oracle_mcp.adapters.models.backends import litellm as backend
 from oracle_mcp.adapters.models.protocol import Media, Message
-from tests.backends.asking import SYSTEM, Heard, ask, failure, picture, until
+from tests.backends.asking import SYSTEM, Heard, ask, failure, picture
+from tests.support.drivers import until
 from tests.support.model_server import API_KEY, Answer
 from tests.support.sandbox import CHECKOUT
 

@@ -12,8 +12,9 @@ from oracle_mcp.adapters.models import faults, local_models
 from oracle_mcp.adapters.models.routes import choose, resolve
 from oracle_mcp.core.errors import BadInput, Unavailable
 from oracle_mcp.core.settings.schema import Settings
-from tests.backends.asking import Heard, ask, failure, until
+from tests.backends.asking import Heard, ask, failure
 from tests.backends.tiny_model import POSITIONS, hub_with, model_files
+from tests.support.drivers import until
 from tests.support.sandbox import HOST_ENV
 
 pytestmark = pytest.mark.anyio

@@ -6,7 +6,8 @@ import pytest
 
 from oracle_mcp.adapters import process
 from oracle_mcp.core.errors import OracleError, Unavailable
-from tests.backends.asking import has_ended, until
+from tests.backends.asking import has_ended
+from tests.support.drivers import until
 
 pytestmark = [pytest.mark.anyio, pytest.mark.skipif(os.name == "nt", reason="needs process groups")]
 

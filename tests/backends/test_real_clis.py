@@ -7,7 +7,8 @@ import threading
 import pytest
 
 from oracle_mcp.adapters.models import faults
-from tests.backends.asking import SYSTEM, Heard, ask, failure, picture, until
+from tests.backends.asking import SYSTEM, Heard, ask, failure, picture
+from tests.support.drivers import until
 from tests.support.model_server import API_KEY, Answer
 from tests.support.real_clients import point_claude_at, point_codex_at, point_gemini_at
 

@@ -2,7 +2,6 @@
 
 import threading
 
-import anyio
 import pytest
 from textual.events import Paste
 from textual.widgets import Input, Static
@@ -12,7 +11,7 @@ from oracle_cli.control.app import ControlCenter, Rows
 from oracle_cli.control.desk import VIEW_NAMES, Desk
 from oracle_cli.control.dialog import Confirm
 from oracle_cli.control.pager import Pager
-from tests.support.drivers import oracle_json
+from tests.support.drivers import oracle_json, until
 
 pytestmark = pytest.mark.anyio
 
@@ -25,12 +24,6 @@ def _brisk(monkeypatch):
 
 def started(**arguments):
     return ControlCenter(Desk(arguments)).run_test(size=(80, 24))
-
-
-async def until(condition):
-    with anyio.fail_after(100):
-        while not condition():
-            await anyio.sleep(0.02)
 
 
 async def decide(pilot, key, *answer):

@@ -159,3 +159,8 @@ async def test_a_model_may_only_back_up_to_the_usual_place(box):
         ]:
             assert (await client.call_tool(f"oracle_db_{name}", arguments)).is_error
     assert not list(box.repo.iterdir())
+
+
+@pytest.mark.parametrize("command", [("db", "backup"), ("db", "restore"), ("attach",)])
+def test_an_unknown_users_home_is_bad_input(command):
+    assert oracle(*command, "~no-such-user/oracle.db").code == 2

@@ -9,6 +9,7 @@ import sys
 import time
 from dataclasses import dataclass
 
+import anyio
 from mcp import Client, StdioServerParameters
 
 from oracle_cli.running import run
@@ -86,3 +87,10 @@ def eventually(condition, seconds=120):
         assert time.monotonic() < deadline, "The condition never came true."
         time.sleep(0.03)
     return value
+
+
+async def until(condition):
+    """`eventually`, while other tasks go on."""
+    with anyio.fail_after(120):
+        while not condition():
+            await anyio.sleep(0.02)

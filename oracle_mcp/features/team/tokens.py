@@ -156,9 +156,9 @@ def _state(row: TokenRow | _Found) -> State:
 def _refusal(row: _Found | None) -> Unauthenticated:
     if row is None:
         return Unauthenticated("This Runtime did not issue that token.", _NEW_TOKEN)
-    state = _state(row)
-    ending = "has been revoked" if state == "revoked" else "has expired"
-    return Unauthenticated(f"This token {ending}.", _NEW_TOKEN, code=f"ORACLE_TOKEN_{state.upper()}")
+    if _state(row) == "revoked":
+        return Unauthenticated("This token has been revoked.", _NEW_TOKEN, code="ORACLE_TOKEN_REVOKED")
+    return Unauthenticated("This token has expired.", _NEW_TOKEN, code="ORACLE_TOKEN_EXPIRED")
 
 
 def _token(row: TokenRow) -> Token:
