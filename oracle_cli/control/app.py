@@ -191,11 +191,13 @@ class ControlCenter(App[None]):
     @work(exclusive=True, group="details")
     async def _keep_reading(self) -> None:
         pace = Pace()
+        last: Row | None = None
         while row := self._rows.chosen:
-            started = time.monotonic()
-            detail = await asyncio.to_thread(self._desk.detail, row)
-            pace.after(started, changed=detail != self._details.content)
-            self._details.show(detail)
+            if row.is_watchable or row != last:
+                started, last = time.monotonic(), row
+                detail = await asyncio.to_thread(self._desk.detail, row)
+                pace.after(started, changed=detail != self._details.content)
+                self._details.show(detail)
             await asyncio.sleep(pace.pause)
 
     def action_show(self, view: ViewName) -> None:

@@ -2,6 +2,7 @@
 
 import threading
 
+import anyio
 import pytest
 from textual.events import Paste
 from textual.widgets import Input, Static
@@ -153,3 +154,12 @@ async def test_a_slow_read_shows_nothing_of_the_last_record_or_view_and_says_so(
         finally:
             answers.set()
         await until(lambda: "Limiter" in details(pilot))
+
+
+async def test_watching_a_memory_does_not_keep_using_it(box, monkeypatch):
+    id = oracle_json("memory", "remember", "Money is Decimal")["id"]
+    monkeypatch.setattr("oracle_mcp.tools.shared.panels.since", lambda _: "now")
+    async with started(view="memory") as pilot:
+        await until(lambda: id in details(pilot))
+        await anyio.sleep(0.4)
+    assert oracle_json("memory", "get", id)["use_count"] <= 1

@@ -39,6 +39,11 @@ class Row(Record):
     opens: tuple[str, Json] | str = Field("", exclude=True)
     """The call that gives its details, or the details themselves."""
 
+    @property
+    def is_watchable(self) -> bool:
+        """Whether its details may be read again and again. Each read of a memory counts as a use."""
+        return self.opens[:1] != ("oracle_memory_get",)
+
 
 class Panel(Record):
     name: ViewName
