@@ -27,7 +27,7 @@ def skipped(work, missing):
 
 
 def is_row(line):
-    return line.startswith("| ")
+    return line.startswith("| ") and line.count("|") == 6
 
 
 def _amount(value, unit):
