@@ -68,9 +68,14 @@ def _value(module, node):
 
 def _raised():
     """An instance of each error that the source makes with a fixed code."""
+    kinds = {
+        name: kind
+        for name, kind in vars(errors).items()
+        if isinstance(kind, type) and issubclass(kind, errors.OracleError)
+    }
+    yield from (kind("", "") for kind in kinds.values())
     for module, call in _nodes(ast.Call):
-        kind = getattr(errors, call.func.id, None) if isinstance(call.func, ast.Name) else None
-        if isinstance(kind, type) and issubclass(kind, errors.OracleError):
+        if kind := kinds.get(getattr(call.func, "id", None)):
             given = [_value(module, keyword.value) for keyword in call.keywords if keyword.arg == "code"]
             if None not in given:
                 yield kind("", "", code=next(iter(given), None))
