@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, WithJsonSchema
 
 from oracle_mcp.core.errors import BadInput
+from oracle_mcp.core.phrases import counted
 from oracle_mcp.core.records import Record
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.knowledge.anchors.record import AnchorSpec, Verdict
@@ -229,7 +230,7 @@ def _show_detail(result: Detail) -> Rendered:
         "By": result.agent,
         "Source": result.source,
         "Changed": local_time(result.updated_at),
-        "Read": result.used_at and f"{result.use_count} times, last {local_time(result.used_at)}",
+        "Read": result.used_at and f"{counted(result.use_count, 'time')}, last {local_time(result.used_at)}",
         "Replaced by": result.replaced_by,
     }
     blocks = [show_entries([result]), table((name, value) for name, value in facts.items() if value)]
