@@ -1,4 +1,4 @@
-"""A run of the coding agent. Its transcript is its checkpoint: all else about its progress follows from it."""
+"""A run of the coding agent. Its transcript is its checkpoint, from which all its progress follows."""
 
 from datetime import datetime
 from typing import Any
