@@ -3,6 +3,7 @@ import signal
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from oracle_mcp.store.database import close_databases
 from tests.support.model_server import ModelServer
@@ -15,6 +16,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever modules are loaded, so test order would change its cases.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture

@@ -124,5 +124,12 @@ def test_the_approval_rules_hold_in_any_order(monkeypatch):
             reached.update("used" if used else status for status, _, used in stored.values())
 
     run_state_machine_as_test(Machine, settings=settings(max_examples=40, stateful_step_count=25))
+    # Chance seldom approves a request and uses it in time.
+    spent = Machine()
+    spent.first()
+    spent.vote(0, "a", "approve", "cli")
+    for _ in range(2):
+        spent.use(0, ACTIONS[0])
+        spent.agrees()
     assert reached == {"pending", "approved", "rejected", "expired", "used"}
     assert audit.verify(db).valid
