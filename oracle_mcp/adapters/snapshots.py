@@ -61,7 +61,7 @@ class SnapshotStore:
             for folder in (home_dir(), self.folder.parent, self.folder):
                 private_dir(folder)
             self._db = sqlite3.connect(
-                self.folder / "store.db", _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+                self.folder / "store.db", timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
             self._db.executescript(_SCHEMA)
             # Another process may be switching it on at this moment.

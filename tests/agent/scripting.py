@@ -60,8 +60,7 @@ def audited(prefix="agent."):
 
 
 def with_shell(box):
-    for program in ("sh", "rm", "sleep", "cat"):
-        box.add_program(program)
+    box.add_utilities("sh", "rm", "sleep", "cat")
 
 
 def user_config(box, **settings):

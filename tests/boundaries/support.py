@@ -21,8 +21,7 @@ class Agent:
 
     def __init__(self, box, run="run", read_only=False):
         self.run, self.read_only = run, read_only
-        for program in _EVERYDAY:
-            box.add_program(program)
+        box.add_utilities(*_EVERYDAY)
 
     def open(self):
         return Workspace(find_project(), Settings(), self.run, self.read_only)

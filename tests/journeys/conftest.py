@@ -14,8 +14,7 @@ def shop(box):
     box.write("cart.py", "RATE = 0.2\n\n\ndef total(prices):\n    return sum(prices) * (1 + RATE)\n")
     box.write(".gitignore", "*.log\n")
     box.commit()
-    for program in ("sh", "rm"):
-        box.add_program(program)
+    box.add_utilities("sh", "rm")
     return box
 
 

@@ -53,6 +53,17 @@ class Sandbox:
             (self.bin / name).symlink_to(found)
         return bool(found)
 
+    def add_utilities(self, *names):
+        """The system's basic programs, for a test's shell commands. Skips the test if one is absent."""
+        import pytest
+
+        for name in names:
+            if self.add_program(name) or (self.bin / name).exists():
+                continue
+            if not (found := shutil.which(name, path=os.defpath)):
+                pytest.skip(f"{name} is not installed")
+            (self.bin / name).symlink_to(found)
+
     def add_script(self, name, python_source):
         path = self.bin / name
         path.write_text(f"#!{sys.executable}\n{python_source}", encoding="utf-8")
