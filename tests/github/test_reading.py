@@ -33,6 +33,14 @@ def test_lists_are_filtered_and_issues_hold_no_pull_requests(api):
     assert "no such issue" in oracle("github", "issue", "list", "--state", "closed").err
 
 
+def test_a_missing_git_is_not_taken_for_a_missing_remote(api, box):
+    (box.bin / "git").unlink()
+    error = failure("pr", "get", "42")
+    assert error["code"] == "ORACLE_GITHUB_NO_REPOSITORY"
+    assert "Git is not on PATH" in error["message"]
+    assert "Add tax" in oracle("github", "pr", "get", "42", "--repo", "acme/shop").out
+
+
 async def test_a_long_list_is_paged_without_gaps(api):
     for number in range(100, 250):
         api.add_pull(number)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -56,6 +57,12 @@ def find_repo(project: Project, named: str | None, how: str = "--repo OWNER/NAME
         raise BadInput(f"{_shown(named)} is not a repository.", "Write OWNER/NAME, or HOST/OWNER/NAME.")
     if repo := next(remote_repos(project), None):
         return repo
+    if project.git_root and shutil.which("git") is None:
+        raise BadInput(
+            "Git is not on PATH, so this project's remotes cannot be read.",
+            f"Install Git, or name the repository with {how} or GH_REPO.",
+            code="ORACLE_GITHUB_NO_REPOSITORY",
+        )
     cause = "has no remote on a GitHub host that gh knows" if project.git_root else "is not a Git repository"
     raise BadInput(
         f"This project {cause}.",
