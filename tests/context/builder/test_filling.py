@@ -94,6 +94,14 @@ def test_only_the_secrets_in_what_is_sent_are_reported(box, find):
     assert [(found.path, found.line) for found in selection.redactions] == [("a.py", 545)]
 
 
+def test_a_bare_password_in_a_config_file_is_neither_sent_nor_indexed(box, find):
+    box.write("app.yml", "zebra: 1\npassword: swordfish\n")
+    selection = filled(find("zebra").files, 3000)
+    assert "swordfish" not in selection.parts[0].text
+    assert [(found.path, found.line) for found in selection.redactions] == [("app.yml", 2)]
+    assert find("swordfish").files == []
+
+
 def test_a_file_edited_after_ranking_is_mapped_as_it_is_now(box, find):
     box.write("a.py", long_module())
     (ranked,) = find("zebra").files

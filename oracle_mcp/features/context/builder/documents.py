@@ -68,9 +68,9 @@ def document_of(path: str, text: str, vocabulary: Vocabulary, redactor: Redactor
     role = role_of(path, text)
     if role in _SAMPLED and len(text) > SAMPLE_CHARS:
         # A secret that the cut divides is still whole, and so still known, in the longer sample.
-        text = redactor.redact(with_plain_line_ends(text[: 2 * SAMPLE_CHARS])).text[:SAMPLE_CHARS]
+        text = redactor.redact(with_plain_line_ends(text[: 2 * SAMPLE_CHARS]), path).text[:SAMPLE_CHARS]
     else:
-        text = redactor.redact(with_plain_line_ends(text)).text
+        text = redactor.redact(with_plain_line_ends(text), path).text
     lines = vocabulary.lines_by_term(text)
     length = sum(map(len, lines.values()))
     _add_path(lines, path, vocabulary)

@@ -29,7 +29,7 @@ class Source:
 
 def source_of(path: str, data: bytes, redactor: Redactor) -> Source:
     decoded = decoded_text(data)
-    text, secrets = redactor.redact(blocks.with_plain_line_ends(decoded.text))
+    text, secrets = redactor.redact(blocks.with_plain_line_ends(decoded.text), path)
     return Source(path, decoded, text, secrets)
 
 
