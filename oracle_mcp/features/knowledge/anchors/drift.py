@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from oracle_mcp.core.secrets import redact
+from oracle_mcp.features.context.blocks import lines_of
 from oracle_mcp.features.knowledge.anchors.judge import Finding, Judge, verdict_of
 from oracle_mcp.features.knowledge.anchors.record import Anchor, Span, Verdict
 from oracle_mcp.features.knowledge.anchors.snapshots import MAX_SNAPSHOT_BYTES, earlier_text
@@ -58,11 +59,7 @@ def _versions(judge: Judge, anchor: Anchor, path: str) -> tuple[list[str], list[
     if old is None:
         raise NoDiff("this clone does not have the anchored version")
     # Both sides are redacted whole, so that a hunk from the middle of a key holds none of it.
-    return _lines(old), _lines(redact(content.text, path).text)
-
-
-def _lines(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n") if text else []
+    return lines_of(old), lines_of(redact(content.text, path).text)
 
 
 def _indexes(span: Span | None, lines: list[str]) -> range:

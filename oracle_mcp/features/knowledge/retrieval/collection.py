@@ -44,11 +44,6 @@ class Collection:
         with self.file.transaction(write=True) as connection:
             yield Edit(connection)
 
-    def texts(self, keys: Sequence[str]) -> dict[str, str]:
-        query = "SELECT key, text FROM documents JOIN texts USING (slot) WHERE key = ?"
-        with self.file.transaction() as connection:
-            return dict(row for key in keys for row in connection.execute(query, (key,)))
-
     def search(
         self, query: str, settings: Settings, *, limit: int = 10, offset: int = 0, strict: bool = False
     ) -> Found:
