@@ -1,3 +1,6 @@
+import shutil
+
+from oracle_mcp.features.consult.records import session_folder
 from tests.support.drivers import oracle, oracle_json
 from tests.support.model_server import Answer
 
@@ -62,6 +65,20 @@ def test_a_conversation_takes_one_turn_at_a_time(model):
 def test_a_whole_conversation_is_deleted_by_its_name(model):
     ids = [oracle_json("ask", "Why?", "--conversation", "c")["id"] for _ in range(2)]
     assert oracle_json("session", "delete", "c")["deleted"] == ids
+
+
+def test_a_deletion_that_stops_at_the_folder_can_be_asked_for_again(model, monkeypatch):
+    def stopped(path, **_):
+        raise PermissionError(13, "Permission denied", str(path))
+
+    name = oracle_json("ask", "Why?", "--model", "paste")["id"]
+    oracle_json("cancel", name)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", stopped)
+        assert "Permission denied" in oracle("session", "delete", name).err
+    assert session_folder(name).exists()
+    assert oracle_json("session", "delete", name)["deleted"] == [name]
+    assert not session_folder(name).exists()
 
 
 def test_the_log_is_paged_and_bounded(model):

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 
 from sqlalchemy import delete, select
 
@@ -84,9 +85,9 @@ def remove(db: Database, project: Project, names: Sequence[str]) -> list[str]:
         if running := tx.scalar(busy):
             raise BadInput(f"{running} has not finished.", f"Run `oracle cancel {running}` first.")
         tx.execute(delete(Consultation).where(Consultation.id.in_(ids)))
-    for consultation_id in ids:
-        if session_folder(consultation_id).exists():
-            shutil.rmtree(session_folder(consultation_id))
+        # Before the commit, so that a deletion which stops here can be asked for again.
+        for folder in filter(Path.exists, map(session_folder, ids)):
+            shutil.rmtree(folder)
     return ids
 
 
