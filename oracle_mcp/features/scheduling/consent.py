@@ -113,10 +113,10 @@ def withdraw(tx: Session, row: ScheduleRow, by: str) -> str | None:
     row.approval_id = None
     if request is None:
         return None
-    request.status, request.decided_at = "cancelled", clock.now()
-    # It must not stand in for a later request for the same thing.
-    request.digest = None
-    events.record(tx, request.space, "approval.cancelled", by, request.id)
+    approvals.withdraw(tx, request.space, request.id, by)
+    if request.status == "cancelled":
+        # Without its digest it cannot stand in for a later request for the same thing.
+        request.digest, request.decided_at = None, clock.now()
     return request.id
 
 
