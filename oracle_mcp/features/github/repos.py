@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from oracle_mcp.adapters import gh
 from oracle_mcp.adapters.git_runner import (
     git_output,
 )
+from oracle_mcp.adapters.programs import on_path
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.project import Project
@@ -57,7 +57,7 @@ def find_repo(project: Project, named: str | None, how: str = "--repo OWNER/NAME
         raise BadInput(f"{_shown(named)} is not a repository.", "Write OWNER/NAME, or HOST/OWNER/NAME.")
     if repo := next(remote_repos(project), None):
         return repo
-    if project.git_root and shutil.which("git") is None:
+    if project.git_root and on_path("git") is None:
         raise BadInput(
             "Git is not on PATH, so this project's remotes cannot be read.",
             f"Install Git, or name the repository with {how} or GH_REPO.",
