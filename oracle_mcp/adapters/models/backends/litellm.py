@@ -105,11 +105,10 @@ class Litellm:
             if last.finish is None:
                 raise faults.fault(faults.INCOMPLETE, route)
             calls, echo = tool_calls.read(_library(), last.chunks)
+            unread = faults.partial_reading(request, last.input_tokens)
             if calls:
-                unread = faults.partial_reading(request, last.input_tokens)
                 return Reply(text, usage, last.finish == "length", warnings=unread, calls=calls, echo=echo)
             if text.strip():
-                unread = faults.partial_reading(request, last.input_tokens)
                 if last.finish in ("tool_calls", "function_call"):
                     unread += ("The model stopped to call a tool, and has none; this may not be its answer.",)
                 return Reply(text, usage, cut_off=last.finish == "length", warnings=unread)
