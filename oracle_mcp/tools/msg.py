@@ -15,12 +15,10 @@ from oracle_mcp.toolkit.display import Rendered, paged
 from oracle_mcp.toolkit.repeating import Batch
 from oracle_mcp.tools.shared.fields import Cursor, Limit, MaxChars, Text, char_limit
 from oracle_mcp.tools.shared.mail import fitted, position_of, show_sent, written_out
-from oracle_mcp.tools.shared.members import AgentName, member_of
+from oracle_mcp.tools.shared.members import AgentName, Me, member_of
 
 # Clients give up on a call after about a minute.
 _WAIT_SECONDS = {"mcp": 40, "http": 40, "cli": 120}
-
-Me = Annotated[AgentName, Actor(), Cli(short="-a", metavar="NAME"), Field(description="Your name.")]
 
 
 class Send(Input):

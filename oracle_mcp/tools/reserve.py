@@ -11,12 +11,10 @@ from oracle_mcp.core.records import Page, Record
 from oracle_mcp.features.coordination import reservations
 from oracle_mcp.features.coordination.reservations import Claim, Reservation, project_paths
 from oracle_mcp.toolkit.context import Context
-from oracle_mcp.toolkit.declare import Access, Actor, Cli, Effect, Input, tool
+from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
 from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
 from oracle_mcp.tools.shared.fields import Listing, Text
-from oracle_mcp.tools.shared.members import AgentName, member_of, space_of, workspace_of
-
-Me = Annotated[AgentName, Actor(), Cli(short="-a", metavar="NAME"), Field(description="Your name.")]
+from oracle_mcp.tools.shared.members import AgentName, Me, member_of, space_of, workspace_of
 
 
 def _show(page: Page[Reservation]) -> Rendered:

@@ -5,8 +5,9 @@ import sys
 import pytest
 
 from oracle_mcp.adapters.models import ollama, prices
+from oracle_mcp.adapters.models.prices import cost_of
 from oracle_mcp.adapters.models.protocol import Route
-from oracle_mcp.adapters.models.routes import choose, cost_of, load, provider_environment, resolve, survey
+from oracle_mcp.adapters.models.routes import choose, load, provider_environment, resolve, survey
 from oracle_mcp.core.errors import BadInput, Unavailable
 from oracle_mcp.core.settings.schema import Settings
 from tests.support.sandbox import CHECKOUT

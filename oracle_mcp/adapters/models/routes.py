@@ -12,7 +12,6 @@ from oracle_mcp.adapters.models.chatgpt import ChatGptBrowser
 from oracle_mcp.adapters.models.hosted import Provider
 from oracle_mcp.adapters.models.local_models import Local
 from oracle_mcp.adapters.models.ollama import Ollama
-from oracle_mcp.adapters.models.prices import cost_of
 from oracle_mcp.adapters.models.protocol import BROWSER, Backend, Route, Source
 from oracle_mcp.core.errors import BadInput, Unavailable, did_you_mean
 from oracle_mcp.core.records import Record
@@ -22,7 +21,6 @@ __all__ = [
     "BackendStatus",
     "Choice",
     "choose",
-    "cost_of",
     "keyed_providers",
     "load",
     "provider_environment",

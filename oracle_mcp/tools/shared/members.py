@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.project import Project
@@ -11,6 +11,7 @@ from oracle_mcp.features.coordination import session_notes
 from oracle_mcp.features.coordination.legacy.importing import import_if_changed
 from oracle_mcp.features.coordination.spaces import Member, agent_name, local_space, remote_space
 from oracle_mcp.toolkit.context import Context
+from oracle_mcp.toolkit.declare import Actor, Cli
 
 
 def _checked(text: str) -> str:
@@ -21,6 +22,7 @@ def _checked(text: str) -> str:
 
 
 AgentName = Annotated[str, AfterValidator(_checked)]
+Me = Annotated[AgentName, Actor(), Cli(short="-a", metavar="NAME"), Field(description="Your name.")]
 
 
 def space_of(ctx: Context) -> str:

@@ -10,16 +10,15 @@ from oracle_mcp.features.knowledge.anchors import snapshots
 from oracle_mcp.features.knowledge.anchors.content import Content, extent
 from oracle_mcp.features.knowledge.anchors.record import Anchor, AnchorPlace, AnchorSpec, Span
 from oracle_mcp.features.knowledge.anchors.worktree import Unreadable, Worktree
-
-MAX_ANCHORS = 20
+from oracle_mcp.features.knowledge.memory.entries import MOST_ANCHORS
 
 _RANGE = r"L?(\d{1,9})(?:\s*(?:[-–,]|\.\.)\s*L?(\d{1,9}))?"
 _FORMS = "Write PATH, PATH:10-20 or PATH#symbol."
 
 
 def make_anchors(project: Project, specs: Sequence[AnchorSpec | Mapping[str, Any]]) -> list[Anchor]:
-    if len(specs) > MAX_ANCHORS:
-        raise TooLarge(f"A memory takes at most {MAX_ANCHORS} anchors.", "Split it into several memories.")
+    if len(specs) > MOST_ANCHORS:
+        raise TooLarge(f"A memory takes at most {MOST_ANCHORS} anchors.", "Split it into several memories.")
     if not specs:
         return []
     tree = Worktree(project)
