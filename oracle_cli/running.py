@@ -10,6 +10,7 @@ import click
 from oracle_cli import output
 from oracle_cli.commands import root_group
 from oracle_mcp.core.errors import BadInput, OracleError
+from oracle_mcp.toolkit.screening import screen
 
 INTERRUPTED = 130
 
@@ -26,11 +27,7 @@ def run(argv: Sequence[str], command: click.Command | None = None, name: str = "
         click.echo(error.format_message())
         return 0
     except click.UsageError as error:
-        if refusal := _coordinates_in(argv):
-            return output.fail(refusal, as_json)
-        path = error.ctx.command_path if error.ctx else name
-        quote = "Put text with spaces in quotes. " if "extra argument" in error.message else ""
-        return output.fail(BadInput(error.format_message(), f"{quote}See `{path} --help`."), as_json)
+        return output.fail(_misused(error, argv, name), as_json)
     except OracleError as error:
         return output.fail(error, as_json)
     except (click.Abort, KeyboardInterrupt) as error:
@@ -44,12 +41,12 @@ def run(argv: Sequence[str], command: click.Command | None = None, name: str = "
         return output.fail(output_lost(error) if full else as_oracle_error(error), as_json=False)
 
 
-def _coordinates_in(argv: Sequence[str]) -> BadInput | None:
-    """Click's own message would repeat the words that it could not place."""
-    from oracle_mcp.core.coordinates import refuse_coordinates
-
+def _misused(error: click.UsageError, argv: Sequence[str], name: str) -> OracleError:
     try:
-        refuse_coordinates(" ".join(argv) if "companion" in argv[:1] else "")
-    except BadInput as refusal:
+        # Click's message would repeat the words that it could not place.
+        screen(" ".join(argv), " ".join(argv))
+    except OracleError as refusal:
         return refusal
-    return None
+    path = error.ctx.command_path if error.ctx else name
+    quote = "Put text with spaces in quotes. " if "extra argument" in error.message else ""
+    return BadInput(error.format_message(), f"{quote}See `{path} --help`.")

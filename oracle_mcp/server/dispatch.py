@@ -70,7 +70,7 @@ class Dispatcher:
     async def call(
         self, request: Request, name: str, arguments: Mapping[str, Any], *, by_user: bool = False
     ) -> "Outcome":
-        """`by_user` is only for an answer that the client's user gave in a form."""
+        """`by_user` is only for what the client's user reads or answers in a form."""
         progress = _Progress()
         caller = Caller("operator", "mcp") if by_user else self.caller(request)
         if popover.calls(name) and popover.is_hosted(request, caller.toolsets):

@@ -83,7 +83,7 @@ class Asker:
         if id is None or not _shows_forms(request):
             return None
         try:
-            shown = await self._dispatcher.call(request, _SHOW, {"id": id})
+            shown = await self._dispatcher.call(request, _SHOW, {"id": id}, by_user=True)
         except OracleError:
             return None
         approval = shown.to_json()

@@ -1,36 +1,24 @@
 """A backup is an SQLite database whatever it was taken from, so any later release can upgrade it."""
 
-import os
-import sqlite3
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import BadInput, NotFound, StorageError
 from oracle_mcp.core.files import private_dir
 from oracle_mcp.core.project import home_dir
-from oracle_mcp.store import engines, transfer
+from oracle_mcp.store import copies, engines, transfer
 from oracle_mcp.store.database import HEAD, Database, stored_revision
 
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".created")
 
 
-def folder_of(db: Database) -> Path:
-    return (db.path.parent if db.path else home_dir() / "runtime") / "backups"
-
-
-def new_path(db: Database, label: str) -> Path:
-    stem = db.path.stem if db.path else "postgresql"
-    return private_dir(folder_of(db)) / f"{stem}-{now():%Y%m%dT%H%M%S}-{label}-{os.urandom(2).hex()}.db"
-
-
 def write(db: Database, path: Path, report: Callable[[str], None]) -> dict[str, int]:
     """Save one consistent view, while others go on writing. Returns the rows in each table."""
-    with _scratch(path.parent) as draft:
+    with copies.draft_in(path.parent) as draft:
         if db.path:
-            _clone(db.path, draft)
+            copies.clone(db.path, draft)
         with _opened(draft, str(path)) as copy:
             if not db.path:
                 with db.view() as source, copy.locked() as target:
@@ -47,8 +35,13 @@ def reading(path: Path) -> Iterator[Database]:
     """A checked and upgraded copy. The backup itself is never written to."""
     if not path.is_file():
         raise NotFound(f"There is no file {path}.", "Name a file that `oracle db backup` wrote.")
-    with _scratch(private_dir(home_dir())) as draft:
-        _clone(path, draft)
+    with copies.draft_in(private_dir(home_dir())) as draft:
+        try:
+            copies.clone(path, draft)
+        except StorageError as error:
+            if error.code != "ORACLE_DATABASE_DAMAGED":
+                raise
+            raise StorageError(f"{path} is not a sound database.", "Use another backup.") from None
         with _opened(draft, str(path), fresh=False) as copy:
             copy.check_integrity()
             yield copy
@@ -61,27 +54,6 @@ def set_aside(path: Path) -> Path:
         if (side := Path(f"{path}{suffix}")).exists():
             side.replace(f"{kept}{suffix}")
     return kept
-
-
-@contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
-        draft = Path(name) / "oracle.db"
-        draft.touch(mode=0o600)
-        yield draft
-
-
-def _clone(path: Path, draft: Path) -> None:
-    try:
-        with (
-            closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as source,
-            closing(sqlite3.connect(draft)) as target,
-        ):
-            source.backup(target)
-    except sqlite3.Error as error:
-        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-            raise StorageError(f"{path} is not a sound database: {error}.", "Use another backup.") from None
-        raise engines.explained(error, str(path), sqlite=True) from None
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """Applies the Alembic revisions, under the write lock and after a backup."""
 
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 from alembic import command
@@ -9,9 +7,7 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 
-from oracle_mcp.core.clock import now
-from oracle_mcp.core.files import private_dir
-from oracle_mcp.store import engines
+from oracle_mcp.store import copies, engines
 from oracle_mcp.store.database import HEAD, Database, stored_revision
 
 
@@ -36,22 +32,11 @@ def upgrade(db: Database, target: str = HEAD, *, back_up: bool = True) -> None:
             raise engines.newer_schema(db.name, revision)
         # PostgreSQL has its own backups; there, as here, a failed upgrade is rolled back whole.
         if back_up and db.path and inspect(connection).get_table_names():
-            _back_up(db.path, revision)
+            copy = copies.new_path(db, revision or "found")
+            with copies.draft_in(copy.parent) as draft:
+                copies.clone(db.path, draft)
+                draft.replace(copy)
         config.attributes["connection"] = connection
         command.upgrade(config, target)
     if db.path:
         engines.mark_in_use(db.path)
-
-
-def _back_up(path: Path, revision: str | None) -> None:
-    copy = (
-        private_dir(path.parent / "backups") / f"{path.stem}-{now():%Y%m%dT%H%M%S}-{revision or 'found'}.db"
-    )
-    draft = copy.with_suffix(".partial")
-    try:
-        draft.touch(mode=0o600)
-        with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(draft)) as target:
-            source.backup(target)
-        draft.replace(copy)
-    finally:
-        draft.unlink(missing_ok=True)

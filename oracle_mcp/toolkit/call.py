@@ -20,6 +20,7 @@ from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Input, Tool
 from oracle_mcp.toolkit.display import Rendered
 from oracle_mcp.toolkit.repeating import Batch
+from oracle_mcp.toolkit.screening import screen
 
 _SETUP_NAMES = {"claude-code": "claude-code", "codex": "codex", "gemini-cli": "gemini", "cursor": "cursor"}
 
@@ -81,11 +82,7 @@ def _result_type(tool: Tool) -> TypeAdapter[Any]:
 
 
 def _call(entry: Entry, arguments: Mapping[str, Any], ctx: Context) -> Outcome:
-    if entry["toolset"] == "companion":
-        from oracle_mcp.core.coordinates import refuse_coordinates
-
-        # Before anything that could repeat an argument, in an error or in the audit chain.
-        refuse_coordinates(arguments)
+    screen(entry["command"], arguments)
     try:
         _authorise(entry, ctx.caller)
         module, _, attribute = entry["declared_in"].partition(":")

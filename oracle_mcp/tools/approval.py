@@ -12,8 +12,9 @@ from oracle_mcp.core.records import Page, Record
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.coordination import decisions
 from oracle_mcp.features.governance import approvals
-from oracle_mcp.features.governance.approvals import Approval, Decision, Kind, Risk, Status
+from oracle_mcp.features.governance.approvals import Approval, Decision, Kind, Status
 from oracle_mcp.features.governance.policy import LONGEST_EXPIRY_MINUTES
+from oracle_mcp.features.governance.risk import Risk
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
 from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
@@ -162,12 +163,12 @@ class Show(Input):
 def show(ctx: Context, args: Show) -> Approval:
     """Show a request, its votes, and exactly what approving it allows."""
     approval = decisions.get(ctx.db, ctx.project, space_of(ctx), args.id, char_limit(None, ctx.caller))
-    if approval.action and "schedule" in approval.action:
-        from oracle_mcp.features.scheduling.consent import Author
-
-        # A person wrote the command, perhaps with a key in it.
-        if "command" in approval.action and Author(ctx.caller, ctx.project).is_model:
-            approval.action = approval.action | {"command": redact(approval.action["command"]).text}
+    if approval.action and not ctx.caller.is_person:
+        # A person may have written part of it, such as a schedule's command, with a key in it.
+        approval.action = {
+            name: redact(value).text if isinstance(value, str) else value
+            for name, value in approval.action.items()
+        }
     return approval
 
 
@@ -192,10 +193,10 @@ def _decide(ctx: Context, args: Decide, decision: Decision) -> Approval:
         version=args.version,
     )
     ctx.warnings += filter(None, [doubt])
-    if approval.action and approval.action.get("type") == "schedule":
+    if approval.action:
         from oracle_mcp.features.scheduling.reading import settle
 
-        # At once, since an approval that nothing has used expires.
+        # Other actions have a caller who comes back for them. A schedule's would expire unused.
         settle(ctx.db)
     return approval
 

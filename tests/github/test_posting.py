@@ -104,7 +104,7 @@ def test_approving_a_pull_request_takes_the_policys_quorum_for_a_high_risk(api, 
 def test_a_rejection_is_passed_on(api):
     oracle_json("approval", "reject", by_model().details["approval_id"], "--note", "Too harsh.")
     refusal = by_model()
-    assert (refusal.code, "Too harsh." in refusal.message) == ("ORACLE_APPROVAL_REJECTED", True)
+    assert (refusal.code, "Too harsh." in refusal.suggestion) == ("ORACLE_APPROVAL_REJECTED", True)
 
 
 @pytest.mark.parametrize("marker", ["CLAUDECODE", "ORACLE_CHILD"])

@@ -14,8 +14,7 @@ from oracle_mcp.core.settings.schema import McpServer
 from oracle_mcp.features.agent.checkpoint import Checkpoint
 from oracle_mcp.features.agent.prepared import Offer, Prepared, Result, for_model
 from oracle_mcp.features.agent.window import shortened
-from oracle_mcp.features.governance.approvals import Risk
-from oracle_mcp.features.governance.risk import tool_risk
+from oracle_mcp.features.governance.risk import Risk, tool_risk
 
 if TYPE_CHECKING:
     from oracle_mcp.adapters.mcp_client import Connection

@@ -27,7 +27,7 @@ from oracle_mcp.features.consult.seats import seat_for
 from oracle_mcp.features.consult.submitting import Plan, submit
 from oracle_mcp.features.consult.waiting import wait
 from oracle_mcp.features.context.bundle import pack
-from oracle_mcp.features.governance.approvals import Risk
+from oracle_mcp.features.governance.risk import Risk
 from oracle_mcp.features.knowledge.memory.entries import Draft
 from oracle_mcp.features.knowledge.memory.opening import opened
 

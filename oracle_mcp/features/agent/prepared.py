@@ -8,7 +8,7 @@ from typing import Any
 from oracle_mcp.adapters.models.protocol import ToolSpec
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.agent.window import shortened
-from oracle_mcp.features.governance.approvals import Risk
+from oracle_mcp.features.governance.risk import Risk
 
 LONGEST_RESULT = 30_000
 UNKNOWN_TOOL = "ORACLE_UNKNOWN_TOOL"

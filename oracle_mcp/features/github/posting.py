@@ -8,13 +8,13 @@ from sqlalchemy.orm import Session
 
 from oracle_mcp.adapters import gh
 from oracle_mcp.core.caller import Caller
-from oracle_mcp.core.errors import BadInput, Denied, OracleError
+from oracle_mcp.core.errors import BadInput, OracleError
 from oracle_mcp.core.phrases import counted, preview
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.github.reading import GitHub
-from oracle_mcp.features.governance import approvals
+from oracle_mcp.features.governance import approvals, refusals
 from oracle_mcp.features.governance.filing import file_request
 from oracle_mcp.features.governance.names import OPERATOR, folded
 from oracle_mcp.features.governance.policy import load_policy
@@ -114,21 +114,12 @@ def _spend_approval(
         if approval.status == "approved":
             approvals.use(tx, space, approval.id, action, author)
             return approval.id
-    details = {"approval_id": approval.id}
     if approval.status == "rejected":
-        vote = approval.votes[-1]
-        raise Denied(
-            f"{vote.reviewer} rejected posting this ({approval.id}). {preview(vote.note, 500)}".strip(),
-            "Change the text, or leave it unposted.",
-            code="ORACLE_APPROVAL_REJECTED",
-            details=details,
-        )
-    raise Denied(
+        raise refusals.rejected(approval, "posting this", "Change the text, or leave it unposted.")
+    raise refusals.waiting(
+        approval,
         f"Nothing was posted: a model's text needs a person's approval. {approval.description}".strip(),
-        f"Ask the user to read `oracle approval show {approval.id}` and run `oracle approval approve "
-        f"{approval.id}`. Then call again with the same text. A new commit needs a new approval.",
-        code="ORACLE_APPROVAL_REQUIRED",
-        details=details,
+        "Then call again with the same text. A new commit needs a new approval.",
     )
 
 

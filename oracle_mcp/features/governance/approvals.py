@@ -16,10 +16,10 @@ from oracle_mcp.core.phrases import counted
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.features.governance import events
 from oracle_mcp.features.governance.names import folded
+from oracle_mcp.features.governance.risk import Risk
 from oracle_mcp.store.tables.governance import ApprovalRow, VoteRow
 
 Kind = Literal["task_review", "command", "policy", "custom"]
-Risk = Literal["low", "medium", "high"]
 Status = Literal["pending", "approved", "rejected", "cancelled", "expired"]
 Decision = Literal["approve", "reject"]
 Via = Literal["cli", "mcp", "http"]
@@ -178,8 +178,12 @@ def refusal(approval: Approval, reviewer: str, via: Via) -> Denied | None:
 
 
 def standing(tx: Session, space: str, action: Mapping[str, Any]) -> Approval | None:
-    """The request that speaks for an action until it is used or its time is up, even if rejected."""
-    same = and_(ApprovalRow.digest == digest_of(action), ApprovalRow.used_at.is_(None))
+    """The request that speaks for an action until it is used, withdrawn or out of time, even if rejected."""
+    same = and_(
+        ApprovalRow.digest == digest_of(action),
+        ApprovalRow.used_at.is_(None),
+        ApprovalRow.status != "cancelled",
+    )
     in_time = or_(ApprovalRow.expires_at.is_(None), ApprovalRow.expires_at > clock.now())
     return next(iter(_matching(tx, [space], same, in_time, limit=1)), None)
 
@@ -199,7 +203,8 @@ def withdraw(tx: Session, space: str, id: str, by: str) -> None:
     """Take back a request whose action will not run after all. One that is already closed stays so."""
     approval = get(tx, [space], id)
     if approval.status in ("pending", "approved") and not approval.used_at:
-        tx.get_one(ApprovalRow, id).status = "cancelled"
+        row = tx.get_one(ApprovalRow, id)
+        row.status, row.decided_at = "cancelled", clock.now()
         events.record(tx, space, "approval.cancelled", by, id)
 
 

@@ -5,9 +5,10 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from oracle_mcp.features.governance import approvals
-from oracle_mcp.features.governance.approvals import Approval, Kind, Risk
+from oracle_mcp.features.governance.approvals import Approval, Kind
 from oracle_mcp.features.governance.names import OPERATOR, folded
 from oracle_mcp.features.governance.policy import ApprovalRules
+from oracle_mcp.features.governance.risk import Risk
 
 
 def file_request(

@@ -6,7 +6,7 @@ from oracle_mcp.core.errors import Denied, TooLarge
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import redact
-from oracle_mcp.features.governance import approvals, events, words
+from oracle_mcp.features.governance import approvals, events, refusals, words
 from oracle_mcp.features.governance.approvals import Approval
 from oracle_mcp.features.governance.filing import file_request
 from oracle_mcp.features.governance.names import OPERATOR
@@ -34,11 +34,7 @@ def require(
         raise TooLarge(f"A command may have {LONGEST_COMMAND:,} characters.", "Put it in a script.")
     policy = load_policy(project)
     if text := policy.forbidding(command):
-        raise Denied(
-            f"The policy forbids commands that hold `{text}`, as {_quoted(command)} does.",
-            "Use another command. No approval can allow this one.",
-            code="ORACLE_COMMAND_FORBIDDEN",
-        )
+        raise refusals.forbidden(text)
     action = {"type": "command", "command": command, "cwd": str(cwd)}
     approval = None
     with db.write() as tx:
@@ -67,23 +63,12 @@ def _quoted(command: str) -> str:
 def _refusal(approval: Approval, policy: Policy, command: str) -> Denied:
     shown = _quoted(command)
     if approval.status == "rejected":
-        vote = approval.votes[-1]
-        return Denied(
-            f"{vote.reviewer} rejected running {shown} ({approval.id}).",
-            f"Use another command. {f'The note: {preview(vote.note, 500)}' if vote.note else ''}".strip(),
-            code="ORACLE_APPROVAL_REJECTED",
-            details={"approval_id": approval.id},
-        )
+        return refusals.rejected(approval, f"running {shown}", "Use another command.")
     if words.is_listed(command, policy.withheld.get(ALLOWED_COMMANDS, [])):
         cause = f"{policy.path} allows it, but that list is not trusted yet"
         lasting = "read that file and run `oracle config trust`"
     else:
         cause = "the project's policy does not allow it"
         lasting = "add it to allowedCommands in .oracle/policy.json and run `oracle config trust`"
-    return Denied(
-        f"A model wrote {shown}, and {cause}.",
-        f"Ask the user to run `oracle approval approve {approval.id}` for one run, or to {lasting}. "
-        "Then try again.",
-        code="ORACLE_APPROVAL_REQUIRED",
-        details={"approval_id": approval.id},
-    )
+    then = f"That allows one run; to allow every run, {lasting}. Then try again."
+    return refusals.waiting(approval, f"A model wrote {shown}, and {cause}.", then)

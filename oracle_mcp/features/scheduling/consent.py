@@ -10,12 +10,11 @@ from sqlalchemy.orm import Session
 from oracle_mcp.core import clock
 from oracle_mcp.core.caller import DASHBOARD, Caller
 from oracle_mcp.core.errors import Denied
-from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.coordination.legacy.schedules import notice_for
 from oracle_mcp.features.coordination.spaces import UNSCOPED, visible
-from oracle_mcp.features.governance import approvals, events
+from oracle_mcp.features.governance import approvals, events, refusals
 from oracle_mcp.features.governance.approvals import Approval
 from oracle_mcp.features.governance.filing import file_request
 from oracle_mcp.features.governance.names import OPERATOR, nearest_name
@@ -60,11 +59,7 @@ class Author:
 
 def check_policy(author: Author, command: str) -> None:
     if author.is_model and (text := load_policy(author.project).forbidding(command)):
-        raise Denied(
-            f"The policy forbids commands that hold `{text}`.",
-            "Use another command. No approval can allow this one.",
-            code="ORACLE_COMMAND_FORBIDDEN",
-        )
+        raise refusals.forbidden(text)
 
 
 def apply(tx: Session, row: ScheduleRow, job: Job, status: str, space: str, by: str) -> None:
@@ -114,9 +109,6 @@ def withdraw(tx: Session, row: ScheduleRow, by: str) -> str | None:
     if request is None:
         return None
     approvals.withdraw(tx, request.space, request.id, by)
-    if request.status == "cancelled":
-        # Without its digest it cannot stand in for a later request for the same thing.
-        request.digest, request.decided_at = None, clock.now()
     return request.id
 
 
@@ -178,12 +170,7 @@ def _spend(
     if approval.status == "approved":
         approvals.use(tx, author.space, approval.id, action, author.name)
         return None
-    return Denied(
-        f"A model may {what} only once a person agrees.",
-        f"Ask the user to run `oracle approval approve {approval.id}`. Then try again.",
-        code="ORACLE_APPROVAL_REQUIRED",
-        details={"approval_id": approval.id},
-    )
+    return refusals.waiting(approval, f"A model may {what} only once a person agrees.")
 
 
 def _import_notice(row: ScheduleRow) -> str | None:
@@ -193,13 +180,7 @@ def _import_notice(row: ScheduleRow) -> str | None:
 def _request(tx: Session, author: Author, title: str, effect: str, action: dict[str, Any]) -> Approval:
     standing = approvals.standing(tx, author.space, action)
     if standing and standing.status == "rejected":
-        vote = standing.votes[-1]
-        raise Denied(
-            f"{vote.reviewer} rejected this ({standing.id}).",
-            f"Ask for something else. {f'The note: {preview(vote.note, 500)}' if vote.note else ''}".strip(),
-            code="ORACLE_APPROVAL_REJECTED",
-            details={"approval_id": standing.id},
-        )
+        raise refusals.rejected(standing, "this", "Ask for something else.")
     if standing:
         return standing
     rules = load_policy(author.project).rules.approval

@@ -11,7 +11,7 @@ from oracle_mcp.core.phrases import counted
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.features.governance import audit, events
 from oracle_mcp.features.setup import continuity
-from oracle_mcp.store import backups, engines, transfer
+from oracle_mcp.store import backups, copies, engines, transfer
 from oracle_mcp.store.database import Database, open_database
 
 Report = Callable[[str], None]
@@ -28,8 +28,8 @@ class Transfer(Record):
 
 def back_up(db: Database, file: Path | None, report: Report) -> Transfer:
     if file and file.is_dir():
-        file /= backups.new_path(db, "backup").name
-    path = file.parent.resolve() / file.name if file else backups.new_path(db, "backup")
+        file /= copies.new_path(db, "backup").name
+    path = file.parent.resolve() / file.name if file else copies.new_path(db, "backup")
     if path.exists() or path.is_symlink():
         raise BadInput(f"{path} exists, and a backup replaces nothing.", "Choose another name.")
     if not path.parent.is_dir():
@@ -90,7 +90,7 @@ def _fill(
                     "Add --replace to put the new ones in their place. They are backed up first.",
                     code="ORACLE_DATABASE_NOT_EMPTY",
                 )
-            previous = backups.new_path(target, "replaced")
+            previous = copies.new_path(target, "replaced")
             backups.write(target, previous, report)
         rows = stack.enter_context(source.view())
         counts = transfer.row_counts(rows)

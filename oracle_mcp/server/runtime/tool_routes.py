@@ -6,16 +6,20 @@ from starlette.responses import Response
 
 from oracle_mcp import __version__
 from oracle_mcp.core.clock import now
-from oracle_mcp.core.coordinates import refuse_coordinates
+from oracle_mcp.core.errors import BadInput
 from oracle_mcp.server.runtime.openapi import document
 from oracle_mcp.server.runtime.web import Audience, Endpoint, Visit, reply
+from oracle_mcp.toolkit.catalogue import entries
+from oracle_mcp.toolkit.screening import screen
 
 
 async def call_tool(visit: Visit) -> Response:
-    if visit.path_params["name"].startswith("oracle_companion_"):
-        # Location apps like to add a position to the address.
-        refuse_coordinates([pair for pair in visit.query_params.multi_items() if pair[0] != "project"])
-    outcome = await visit.call(visit.path_params["name"], await visit.arguments())
+    name = visit.path_params["name"]
+    if stray := [pair for pair in visit.query_params.multi_items() if pair[0] != "project"]:
+        # Location apps, for one, like to add to the address.
+        screen(entries()[name]["command"] if name in entries() else "", stray)
+        raise BadInput("A tool's address takes only `project`.", "Send the arguments in the JSON body.")
+    outcome = await visit.call(name, await visit.arguments())
     code = outcome.exit_code
     return reply(outcome.to_json(), headers={"Oracle-Exit-Code": str(code)} if code else None)
 

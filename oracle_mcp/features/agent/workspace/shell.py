@@ -23,7 +23,7 @@ from oracle_mcp.features.agent.workspace.fence import Fence
 from oracle_mcp.features.agent.workspace.journal import PULSE_SECONDS, Journal
 from oracle_mcp.features.agent.workspace.protection import sandbox_for
 from oracle_mcp.features.agent.workspace.watching import Watch
-from oracle_mcp.features.governance import words
+from oracle_mcp.features.governance import refusals, words
 from oracle_mcp.features.governance.policy import Policy
 from oracle_mcp.features.governance.risk import Judgement, judge
 from oracle_mcp.features.governance.risk.effects import changes_git, files_aimed_at
@@ -54,11 +54,7 @@ class Shell:
             raise BadInput("That is not a usable command.", "Give it as plain text.")
         judgement = judge(command, str(self._fence.root))
         if text := forbidden_text(command, judgement, self._rules.forbidden_commands):
-            raise Denied(
-                f"The policy forbids commands that hold `{text}`.",
-                "Use another command. No approval can allow this one.",
-                code="ORACLE_COMMAND_FORBIDDEN",
-            )
+            raise refusals.forbidden(text)
         self._check_paths(judgement)
         if self.sandbox.name == "none" and self._rules.sandbox.mode in ("required", "docker"):
             raise Denied(

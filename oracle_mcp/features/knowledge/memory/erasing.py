@@ -5,7 +5,7 @@ from oracle_mcp.features.knowledge.memory.indexing import current_index
 from oracle_mcp.features.knowledge.memory.ledger import ENTRIES
 from oracle_mcp.features.knowledge.memory.store import MemoryStore
 from oracle_mcp.features.knowledge.memory.upkeep import merge_mark
-from oracle_mcp.store import backups
+from oracle_mcp.store import copies
 from oracle_mcp.store.database import Database
 
 
@@ -45,6 +45,6 @@ def erase(store: MemoryStore, id: str) -> tuple[list[str], list[str]]:
 
 
 def _backups_of(db: Database, memory: Memory) -> list[str]:
-    copies = backups.folder_of(db).glob("*.db")
-    later = [str(copy) for copy in copies if copy.stat().st_mtime > memory.created_at.timestamp()]
+    backups = copies.folder_of(db).glob("*.db")
+    later = [str(copy) for copy in backups if copy.stat().st_mtime > memory.created_at.timestamp()]
     return [f"A backup may still hold it: {', '.join(sorted(later))}."] if later else []
