@@ -25,6 +25,7 @@ class Watcher(Observer):
         self._streamed = ""
         self._terminal: Terminal | None = None
         self._told: dict[str, tuple[str, str | None, float]] = {}
+        self._warned: list[str] = []
 
     def __enter__(self) -> "Watcher":
         return self
@@ -46,6 +47,14 @@ class Watcher(Observer):
     def tell(self, line: str) -> None:
         self._end_stream()
         output.note(line)
+        if line.startswith("Warning: "):
+            self._warned.append(line)
+
+    def untold(self, notes: str) -> str:
+        """A result's notes without the warnings that were shown as they came up."""
+        for warning in self._warned:
+            notes = f"\n{notes}\n".replace(f"\n{warning}\n", "\n")[1:-1]
+        return notes
 
     def ask(self, shown: str, question: str) -> str | None:
         self._end_stream()
