@@ -13,6 +13,8 @@ from oracle_mcp.toolkit.catalogue import Entry
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.repeating import Batch
 
+_MAY_BE_DONE = "The command may have done its work, so look before you repeat it."
+
 
 def invoke(entry: Entry, arguments: dict[str, Any], as_json: bool) -> int:
     if entry["command"] == "control" and not as_json:
@@ -23,6 +25,18 @@ def invoke(entry: Entry, arguments: dict[str, Any], as_json: bool) -> int:
     add_piped_text(entry, arguments)
     if not as_json:
         add_answers(entry, arguments)
+    try:
+        return _run(entry, arguments, as_json)
+    except (BrokenPipeError, KeyboardInterrupt) as error:
+        if entry["annotations"]["readOnlyHint"]:
+            raise
+        if isinstance(error, KeyboardInterrupt):
+            raise KeyboardInterrupt(str(error) or _MAY_BE_DONE) from None
+        output.note(f"The output was closed early. {_MAY_BE_DONE}")
+        raise
+
+
+def _run(entry: Entry, arguments: dict[str, Any], as_json: bool) -> int:
     while True:
         outcome = (_call_for_json if as_json else _call_for_text)(entry, arguments)
         if not isinstance(outcome.result, Batch) or outcome.result.last:
@@ -44,5 +58,5 @@ def _call_for_text(entry: Entry, arguments: dict[str, Any]) -> Outcome:
         outcome = call(entry["name"], arguments, Context(shell_caller(), watcher))
         rendered = outcome.render()
         watcher.finish(rendered)
-    output.note(rendered.notes)
+    output.note(watcher.untold(rendered.notes))
     return outcome

@@ -24,8 +24,7 @@ def write_json(value: Any, *, indent: int | None = 2) -> None:
     is_utf8 = (sys.stdout.encoding or "").lower() == "utf-8"
     text = json.dumps(value, indent=indent, ensure_ascii=not is_utf8)
     sys.stdout.write(CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n")
-    if indent is None:
-        sys.stdout.flush()
+    sys.stdout.flush()
 
 
 def fail(error: OracleError, as_json: bool, *, brief: bool = False) -> int:

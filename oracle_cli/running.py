@@ -32,7 +32,8 @@ def run(argv: Sequence[str], command: click.Command | None = None, name: str = "
         return output.fail(error, as_json)
     except (click.Abort, KeyboardInterrupt) as error:
         message = f"Interrupted. {error.__cause__ or error}".strip()
-        output.fail(OracleError(message, "Run it again.", code="ORACLE_INTERRUPTED"), as_json, brief=True)
+        stopped = OracleError(message, "Run it again if it is still needed.", code="ORACLE_INTERRUPTED")
+        output.fail(stopped, as_json, brief=True)
         return INTERRUPTED
     except OSError as error:
         from oracle_mcp.core.failures import as_oracle_error, output_lost

@@ -20,6 +20,7 @@ _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 8
 _TRIES = 5
 _PATIENCE_SECONDS = 30
+_UNKNOWN = "The change may or may not have been made."
 
 
 def forward(ctx: Context, tool: Tool, args: Input, profile: Profile | None = None) -> dict[str, Any]:
@@ -32,7 +33,11 @@ def forward(ctx: Context, tool: Tool, args: Input, profile: Profile | None = Non
         tool.relay.prepare(ctx, arguments)
     seconds = tool.relay.waits(ctx, args) if tool.relay.waits else None
     if seconds is None:
-        return _deliver(ctx, profile, tool, arguments, None)
+        try:
+            return _deliver(ctx, profile, tool, arguments, None)
+        except KeyboardInterrupt:
+            key = arguments.get("request_key")
+            raise KeyboardInterrupt(f"{_UNKNOWN} {_repeating(key)}" if key else "") from None
     deadline = time.monotonic() + seconds
     while True:
         content = _deliver(ctx, profile, tool, arguments, deadline)
@@ -78,9 +83,13 @@ def _deliver(
 
 def _given_up(error: Unreachable, key: str | None, delivered: bool) -> Unreachable:
     if key and delivered:
-        error.message += " The change may or may not have been made."
-        error.suggestion += f" To make it once, repeat it with request_key (--request-key) {key}."
+        error.message += f" {_UNKNOWN}"
+        error.suggestion += f" {_repeating(key)}"
         error.details = {"request_key": key}
     elif key:
         error.message += " Nothing was changed."
     return error
+
+
+def _repeating(key: str) -> str:
+    return f"To make it once, repeat it with request_key (--request-key) {key}."

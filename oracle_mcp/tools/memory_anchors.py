@@ -1,6 +1,6 @@
 """`oracle memory verify`, `reanchor` and `for`: memories and the code that they describe."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -17,6 +17,7 @@ from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
 from oracle_mcp.toolkit.display import Rendered, paged
 from oracle_mcp.tools.shared.fields import Cursor, Limit, MaxChars, Text, WarnedPage, char_limit
 from oracle_mcp.tools.shared.memories import holder_of, open_store, redactor_for
+from oracle_mcp.tools.shared.pages import fitting
 
 _EXCERPT_CHARS = 120
 _SHORTEST_CONTENT_CHARS = 400
@@ -44,16 +45,6 @@ def _shortened(text: str, most: int | None, rest: str = "") -> str:
 
 def _safe(text: str, redactor: Redactor | None) -> str:
     return redactor.redact(text).text if redactor else text
-
-
-def _fitting(items: Iterable[Anchored], budget: int | None) -> list[Anchored]:
-    """As many as fit, and at least one. The others are on the next page."""
-    kept: list[Anchored] = []
-    for item in items:
-        if budget is not None and (budget := budget - len(item.model_dump_json())) < 0 and kept:
-            break
-        kept.append(item)
-    return kept
 
 
 def _next(offset: int, items: Sequence[Anchored], total: int) -> str | None:
@@ -141,7 +132,7 @@ def verify(ctx: Context, args: Verify) -> Report:
         excerpt = _shortened(" ".join(_safe(content, redactor).split()), _EXCERPT_CHARS)
         return Anchored(id=entry.id, type=kind, content=excerpt, freshness=entry.freshness, anchors=verdicts)
 
-    items = _fitting(map(item, page), budget)
+    items = fitting(map(item, page), budget)
     return Report(
         items=items,
         total=counts.total(),
@@ -254,7 +245,7 @@ def known_about(ctx: Context, args: For) -> Known:
             anchors=verdicts,
         )
 
-    items = _fitting(map(item, memories[offset:][: args.limit]), budget)
+    items = fitting(map(item, memories[offset:][: args.limit]), budget)
     note_used(store, [entry.id for entry in items])
     total = len(memories)
     return Known(

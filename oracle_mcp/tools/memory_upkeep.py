@@ -281,9 +281,11 @@ def restore(ctx: Context, args: Restore) -> Restored:
     if name is None:
         raise NotFound("There is no prune or consolidation to undo.", "Name the memory to restore.")
     restored = upkeep.restore(store, name)
-    return Restored(
-        total=len(restored), items=_glimpses(ctx, restored, args.limit), warnings=list(store.warnings)
-    )
+    warnings = list(store.warnings)
+    if restored[0].id == name:
+        # Superseding it asked the account to forget it. A prune or a consolidation asks nothing.
+        mirroring.mirror(ctx, restored[0], warnings)
+    return Restored(total=len(restored), items=_glimpses(ctx, restored, args.limit), warnings=warnings)
 
 
 class Promote(Input):

@@ -89,6 +89,15 @@ def test_a_kept_copy_goes_with_the_last_entry_that_needs_it(box):
     assert not list(box.oracle_home.glob("anchored/*/*"))
 
 
+def test_a_kept_copy_goes_with_the_anchor_that_is_replaced(box):
+    id = remember("One", "src/pool.py")
+    box.write("src/pool.py", POOL + "# more\n")
+    assert remember("One", "src/pool.py") == id
+    assert len(list(box.oracle_home.glob("anchored/*/*"))) == 1
+    oracle_json("memory", "update", id, "--clear", "anchors")
+    assert not list(box.oracle_home.glob("anchored/*/*"))
+
+
 def test_memory_for_finds_anchors_then_mentions(box, either_database):
     named = remember("Never import the ORM in pool.py.")
     take, drain = remember("Stamps it", "src/pool.py#take"), remember("Empties it", "src/pool.py#drain")

@@ -92,6 +92,11 @@ def test_a_failed_mirror_loses_nothing_and_changes_follow(site, hybrid):
     important("Pool is 20")
     memory("update", saved["id"], "--content", "Pool is 30")
     assert site.memories == ["Pool is 30"]
+    newer = memory("remember", "Pool is 40", "--importance", "0.9", "--supersedes", saved["id"])
+    memory("forget", newer["id"])
+    assert site.memories == []
+    memory("restore", saved["id"])
+    assert site.memories == ["Pool is 30"]
     site.forgets = False
     (warning,) = memory("forget", saved["id"])["warnings"]
     assert ("may still hold" in warning, contents()) == (True, [])

@@ -149,12 +149,17 @@ def test_a_silent_socket_on_stdin_does_not_hang():
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
-def test_a_closed_pipe_gives_no_traceback(flags):
+def test_a_closed_pipe_is_mentioned_only_after_a_change(flags):
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([*ORACLE, "skill", "list", *flags], stdout=writer, stderr=subprocess.PIPE)
+    read, sent = (
+        subprocess.run([*ORACLE, *words, *flags], stdout=writer, stderr=subprocess.PIPE)
+        for words in (["skill", "list"], ["msg", "send", "--from", "a", "--to", "b", "--body", "Hello"])
+    )
     os.close(writer)
-    assert (done.returncode, done.stderr) == (1, b"")
+    assert (read.returncode, read.stderr) == (1, b"")
+    assert (sent.returncode, sent.stderr.count(b"\n")) == (1, 1)
+    assert b"may have done its work" in sent.stderr
 
 
 def test_control_characters_from_a_model_are_shown_not_obeyed(model):

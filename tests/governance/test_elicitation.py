@@ -24,8 +24,8 @@ async def ask(user, mode, **terms):
         )
 
 
-async def task_with_command(client):
-    checklist = ["Runs [run: echo ran >> runs]"]
+async def task_with_command(client, command="echo ran >> runs"):
+    checklist = [f"Runs [run: {command}]"]
     task = await tool_result(
         client, "oracle_task_create", title="T", created_by="lead", assignee="builder", checklist=checklist
     )
@@ -71,3 +71,12 @@ async def test_a_gated_command_runs_once_after_the_user_approves_it(box, mode):
         user.reply = ElicitResult(action="accept", content={"decision": "reject"})
         assert (await tool_error(client, "oracle_task_check", **check))["code"] == "ORACLE_APPROVAL_REJECTED"
     assert (box.repo / "runs").read_text().split() == ["ran"]
+
+
+async def test_the_user_reads_the_whole_command_and_a_model_no_secret_in_it(mode):
+    user, key = User(action="decline"), "ghp_" + "aB3dE5gH7j" * 3 + "K9mN1p"
+    async with memory_client(mode=mode, elicitation_callback=user) as client:
+        check = await task_with_command(client, f"deploy --token {key}")
+        id = (await tool_error(client, "oracle_task_check", **check))["details"]["approval_id"]
+        assert key not in str(await tool_result(client, "oracle_approval_show", id=id))
+    assert f"command: deploy --token {key}" in user.asked[0]

@@ -46,7 +46,7 @@ def names():
 
 
 def relevant(question, budget=2000):
-    return relevant_docs(None, find_project(), Settings(), question, budget_tokens=budget)
+    return relevant_docs(find_project(), Settings(), question, budget_tokens=budget)
 
 
 def indexed(box):

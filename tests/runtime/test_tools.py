@@ -59,6 +59,7 @@ def test_a_tool_gives_what_its_command_gives(runtime, box):
         assert (answer.status_code, answer.json()["error"]["code"]) == (status, code), body[:20]
     assert runtime.http.post("/v1/tools/oracle_usage", content=b"\xef\xbb\xbf{}").status_code == 200
     assert runtime.http.get("/v1/tools/oracle_usage").status_code == 405
+    assert "JSON body" in runtime.http.post("/v1/tools/oracle_usage?days=1").json()["error"]["suggestion"]
 
     failing = runtime.http.post("/v1/tools/oracle_audit_verify", json={"expect": "1:" + "0" * 64})
     assert (failing.status_code, failing.headers["Oracle-Exit-Code"], failing.json()["valid"]) == (

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from oracle_mcp.adapters import team_client
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.features.team import answers
 from tests.support.drivers import ORACLE, eventually, oracle, oracle_json
@@ -46,6 +47,23 @@ def test_every_write_is_made_once_though_its_answer_is_lost(either_database, lin
         "task.updated task.updated task.updated task.submitted task.closed "
         "reservation.made reservation.released"
     )
+
+
+def test_an_interrupted_write_names_the_key_that_repeats_it(box, host, monkeypatch):
+    Remote(host.public_url, "lead").act()
+    deliver = team_client.call
+
+    def interrupted(*arguments, **options):
+        deliver(*arguments, **options)
+        raise KeyboardInterrupt
+
+    words = ("team", "send", "--to", "lead", "--body", "one")
+    with monkeypatch.context() as patched:
+        patched.setattr(team_client, "call", interrupted)
+        stopped = oracle(*words)
+    assert (stopped.code, "may or may not" in stopped.err) == (130, True)
+    oracle_json(*words, "--request-key", stopped.err.split()[-1].rstrip("."))
+    assert oracle_json("team", "inbox")["total"] == 1
 
 
 def test_a_write_in_doubt_says_so_and_can_be_repeated(link):

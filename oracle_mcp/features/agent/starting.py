@@ -196,7 +196,7 @@ def _brief(db: Database, project: Project, settings: Settings, run_id: str, orde
     bundle = Bundle()
     add_instructions(project, settings, bundle)
     if order.include_docs:
-        add_docs(db, project, settings, order.task, bundle)
+        add_docs(project, settings, order.task, bundle)
     with closing(Workspace(project, settings, run_id, read_only=True)) as workspace:
         closed = {item.path for item in bundle.files if is_closed(workspace, item.path)}
     bundle.parts = [part for part in bundle.parts if part.path not in closed]

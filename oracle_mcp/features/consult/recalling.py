@@ -50,12 +50,10 @@ def add_memories(brief: Brief, recalled: Recall) -> None:
         brief.receipt.redactions += recalled.redactions
 
 
-def add_docs(db: Database, project: Project, settings: Settings, question: str, bundle: Bundle) -> None:
+def add_docs(project: Project, settings: Settings, question: str, bundle: Bundle) -> None:
     from oracle_mcp.features.knowledge.docs.relevant import relevant_docs
 
-    parts, files, redactions, warnings = relevant_docs(
-        db, project, settings, question, budget_tokens=DOCS_TOKENS
-    )
+    parts, files, redactions, warnings = relevant_docs(project, settings, question, budget_tokens=DOCS_TOKENS)
     bundle.parts += parts
     bundle.files += files
     bundle.redactions += redactions

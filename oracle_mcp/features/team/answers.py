@@ -1,6 +1,5 @@
 """Makes a write safe to repeat: its answer is kept, in its own transaction, under the sender's key."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from oracle_mcp.core.caller import Membership
 from oracle_mcp.core.clock import now
-from oracle_mcp.core.errors import BadInput
+from oracle_mcp.features.coordination import request_keys
 from oracle_mcp.features.coordination.tasks.records import within_limit
 from oracle_mcp.store.tables.team import AnswerRow
 
@@ -18,16 +17,13 @@ def once(
     tx: Session, membership: Membership, key: str, request: object, write: Callable[[], dict[str, Any]]
 ) -> dict[str, Any]:
     within_limit("request key", key)
-    digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+    digest = request_keys.digest_of(request)
     whose = {"project": membership.project, "agent": membership.agent, "key": key}
     earlier = tx.get(AnswerRow, whose)
     if earlier is None:
         earlier = AnswerRow(**whose, digest=digest, result=json.dumps(write()), created_at=now())
         tx.add(earlier)
     elif earlier.digest != digest:
-        raise BadInput(
-            "That request key was used for another change. Nothing was changed.",
-            "Give each new request a key of its own.",
-        )
+        raise request_keys.reused("another change")
     answer: dict[str, Any] = json.loads(earlier.result)
     return answer

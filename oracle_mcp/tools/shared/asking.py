@@ -121,7 +121,7 @@ def brief_for(
     if wants_instructions:
         add_instructions(ctx.project, ctx.settings, bundle, about=[file.path for file in found or ()])
     if args.include_docs:
-        add_docs(ctx.db, ctx.project, ctx.settings, question, bundle)
+        add_docs(ctx.project, ctx.settings, question, bundle)
     if args.include_gh:
         from oracle_mcp.features.github.including import add_github
 

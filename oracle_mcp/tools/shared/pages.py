@@ -1,7 +1,6 @@
 """Ending a page early where it would pass the client's output limit."""
 
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from oracle_mcp.core.caller import Caller
@@ -13,13 +12,19 @@ from oracle_mcp.tools.shared.fields import char_limit
 Listed = TypeVar("Listed", bound=Record)
 
 
+def fitting(items: Iterable[Listed], room: int | None) -> list[Listed]:
+    """The first items that fit in `room` bytes. One always does, so that paging gets on."""
+    kept: list[Listed] = []
+    used = 0
+    for item in items:
+        if room and (used := used + len(item.model_dump_json().encode())) > room and kept:
+            break
+        kept.append(item)
+    return kept
+
+
 def fitting_count(items: Sequence[Record], caller: Caller) -> int:
-    """How many of the first items fit. One always does, so that paging gets on."""
-    room = char_limit(None, caller)
-    if not (room and items):
-        return len(items)
-    sizes = accumulate(len(item.model_dump_json().encode()) for item in items)
-    return max(sum(size <= room for size in sizes), 1)
+    return len(fitting(items, char_limit(None, caller)))
 
 
 def fit_page(ctx: Context, page: Page[Listed], cursor: str | None) -> None:

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from oracle_mcp.core.clock import new_id, now
 from oracle_mcp.core.errors import BadInput, TooLarge
-from oracle_mcp.features.coordination import agents, feed
+from oracle_mcp.features.coordination import agents, feed, request_keys
 from oracle_mcp.features.coordination.messages import mailboxes
 from oracle_mcp.features.coordination.messages.records import COLUMNS, Message, find, message_of
 from oracle_mcp.features.coordination.spaces import EVERYONE, Member, agent_name, remote_project
@@ -158,10 +158,7 @@ def _sent_before(tx: Session, letter: Letter) -> Message | None:
         letter.subject,
         letter.reply_to,
     ):
-        raise BadInput(
-            f"That request key was used for another message, {row.id}. Nothing was sent.",
-            "Give each new message a key of its own.",
-        )
+        raise request_keys.reused(f"another message, {row.id}")
     return message_of(row)
 
 

@@ -1,7 +1,5 @@
 """The steps that every change to a task is made of. All run in the caller's write transaction."""
 
-import hashlib
-import json
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
@@ -10,9 +8,9 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from oracle_mcp.core.clock import now
-from oracle_mcp.core.errors import BadInput, Denied, NotFound, OracleError
+from oracle_mcp.core.errors import Denied, NotFound, OracleError
 from oracle_mcp.core.phrases import preview
-from oracle_mcp.features.coordination import feed
+from oracle_mcp.features.coordination import feed, request_keys
 from oracle_mcp.features.coordination.messages.posting import post
 from oracle_mcp.features.coordination.spaces import Member, remote_project, visible
 from oracle_mcp.features.coordination.tasks.records import Item, within_limit
@@ -127,14 +125,11 @@ def once(tx: Session, member: Member, key: str | None, request: object, write: W
     if not key:
         return write(tx)
     within_limit("request key", key)
-    digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+    digest = request_keys.digest_of(request)
     earlier = tx.get(RequestRow, (member.space, member.name, key))
     if earlier is None:
         earlier = RequestRow(space=member.space, agent=member.name, key=key, digest=digest, target=write(tx))
         tx.add(earlier)
     elif earlier.digest != digest:
-        raise BadInput(
-            f"That request key was used for another change, to {earlier.target}. Nothing was changed.",
-            "Give each new request a key of its own.",
-        )
+        raise request_keys.reused(f"another change, to {earlier.target}")
     return earlier.target

@@ -109,13 +109,12 @@ def reanchor(store: MemoryStore, id: str, type: Kind | None, specs: Sequence[Anc
             raise BadInput(f"{id} was changed meanwhile, so it was left alone.", "Read it, and try again.")
         if new != old:
             memory = ledger.change(id, anchors=[anchor.model_dump(mode="json") for anchor in new])
-    release(store, old)
     return memory
 
 
-def release(store: MemoryStore, anchors: Iterable[Anchor]) -> None:
+def release(store: MemoryStore, anchors: Iterable[dict[str, Any]]) -> None:
     """Discard the kept copies of these anchors' files, unless another entry needs them."""
-    if blobs := {anchor.blob for anchor in anchors if anchor.blob}:
+    if blobs := {anchor["blob"] for anchor in anchors if anchor.get("blob")}:
         used = {anchor.get("blob") for _, kept in anchored_entries(store, live=False) for anchor in kept}
         snapshots.discard(store.project, blobs - used)
 

@@ -1,6 +1,6 @@
 """The parts of the documents that a question needs, ready for a prompt."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.settings.schema import Settings
@@ -9,9 +9,6 @@ from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.receipt import Redaction, SentItem
 from oracle_mcp.features.knowledge.docs.reading import Doc
 from oracle_mcp.features.knowledge.docs.searching import search_docs
-
-if TYPE_CHECKING:
-    from oracle_mcp.store.database import Database
 
 REASON = "a document that matches the question"
 
@@ -26,10 +23,8 @@ class RelevantDocs(NamedTuple):
     warnings: list[str]
 
 
-def relevant_docs(
-    db: "Database | None", project: Project, settings: Settings, question: str, *, budget_tokens: int
-) -> RelevantDocs:
-    """One part for each document, the best first. The index is a file of its own, so `db` is not read."""
+def relevant_docs(project: Project, settings: Settings, question: str, *, budget_tokens: int) -> RelevantDocs:
+    """One part for each document, the best first."""
     found = search_docs(project, settings, question, limit=_MOST_SECTIONS, strict=True)
     chosen: dict[Doc, tuple[list[Range], Part]] = {}
     too_long = []

@@ -30,10 +30,6 @@ def erase(store: MemoryStore, id: str) -> tuple[list[str], list[str]]:
             ledger.set_mark(key, None)
     warnings = store.db.empty_log()
     current_index(store)
-    if anchors := [anchor for memory in doomed.values() for anchor in memory.parsed_anchors()]:
-        from oracle_mcp.features.knowledge.anchors.review import release
-
-        release(store, anchors)
     if heir and doomed[id].state == "archived":
         warnings.append(f"It had been merged into {heir}, which says the same and is still kept.")
     if older and not heir:

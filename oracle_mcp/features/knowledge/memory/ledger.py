@@ -40,6 +40,8 @@ class Ledger:
         self.connection = connection
         self.space = space
         self.scope: Scope = "global" if space == GLOBAL else "project"
+        self.dropped_anchors: list[dict[str, Any]] = []
+        """Once this commits, the copies kept of their files may no longer be needed."""
 
     @property
     def here(self) -> ColumnElement[bool]:
@@ -112,6 +114,7 @@ class Ledger:
         archived_by = fields.get("archived_by", before.archived_by) if draft.state == "archived" else None
         statement = update(ENTRIES).where(self.here, ENTRIES.c.id == id)
         self.connection.execute(statement.values(**values, **self._changed(), archived_by=archived_by))
+        self.dropped_anchors += [anchor for anchor in before.anchors if anchor not in draft.anchors]
         return self.get(id)
 
     def set_state(self, ids: Sequence[str], **fields: str | None) -> None:
@@ -122,6 +125,7 @@ class Ledger:
 
     def remove(self, ids: Sequence[str]) -> None:
         self._changed()
+        self.dropped_anchors += [anchor for memory in self.find(ids).values() for anchor in memory.anchors]
         for batch in batches(ids):
             self.connection.execute(delete(ENTRIES).where(self.here, ENTRIES.c.id.in_(batch)))
             orphans = update(ENTRIES).where(self.here, ENTRIES.c.replaced_by.in_(batch))

@@ -67,7 +67,12 @@ class MemoryStore:
     @contextmanager
     def writing(self) -> Iterator[Ledger]:
         with self.db.write() as session:
-            yield Ledger(session.connection(), self.space)
+            ledger = Ledger(session.connection(), self.space)
+            yield ledger
+        if ledger.dropped_anchors:
+            from oracle_mcp.features.knowledge.anchors.review import release
+
+            release(self, ledger.dropped_anchors)
 
     def remember(self, draft: Draft, supersedes: Sequence[str] = ()) -> tuple[Memory, bool]:
         """The entry, and whether it is new. A live entry of that type and text gains the tags and anchors."""

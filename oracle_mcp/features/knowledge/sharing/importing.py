@@ -48,7 +48,7 @@ class Imported:
 def located(project: Project, typed: str, *, confined: bool) -> Path:
     """`confined` keeps a model to files that it could have had sent anyway."""
     if not confined:
-        return Path(os.path.abspath(os.path.expanduser(typed)))  # noqa: PTH100, PTH111 (these never raise)
+        return Path(os.path.abspath(project.cwd / os.path.expanduser(typed)))  # noqa: PTH100, PTH111 (these never raise)
     real = Path(os.path.realpath(project.cwd / typed))
     inside = real.is_relative_to(project.root)
     reason = never_sent(typed) or never_sent(real.as_posix()) if inside else "outside the workspace"
