@@ -37,8 +37,12 @@ def resource() -> types.ReadResourceResult:
     from oracle_mcp.server.assets import popover_document
 
     # With no `csp`, the host lets the view reach no address at all.
-    meta = {"ui": {"permissions": {"clipboardWrite": {}}, "prefersBorder": True}}
+    ui = {
+        "permissions": {"clipboardWrite": {}},
+        "prefersBorder": True,
+        "availableDisplayModes": ["inline", "fullscreen"],
+    }
     document = types.TextResourceContents(
-        uri=URI, mime_type=APP_MIME_TYPE, text=popover_document(), _meta=meta
+        uri=URI, mime_type=APP_MIME_TYPE, text=popover_document(), _meta={"ui": ui}
     )
     return types.ReadResourceResult(contents=[document])

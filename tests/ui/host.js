@@ -7,6 +7,7 @@ import {
   RESOURCE_MIME_TYPE,
   buildAllowAttribute,
   getToolUiResourceUri,
+  getViewDisplayModes,
 } from "@modelcontextprotocol/ext-apps/app-bridge";
 
 const info = { name: "test-editor", version: "1" };
@@ -16,7 +17,7 @@ const POLICY =
   "img-src 'self' data:; media-src 'self' data:; connect-src 'none'";
 
 window.heard = [];
-window.send = async (args, { clipboard = true, ...hostContext }) => {
+window.send = async (args, { clipboard = true, maxBytes, sameOrigin, ...hostContext }) => {
   const extensions = { "io.modelcontextprotocol/ui": { mimeTypes: [RESOURCE_MIME_TYPE] } };
   const client = new Client(info, { capabilities: { extensions } });
   await client.connect(new StreamableHTTPClientTransport(new URL("/mcp", location)));
@@ -25,8 +26,9 @@ window.send = async (args, { clipboard = true, ...hostContext }) => {
   const [resource] = (await client.readResource({ uri })).contents;
   if (resource.mimeType !== RESOURCE_MIME_TYPE) throw new Error(resource.mimeType);
 
+  window.displayModes = getViewDisplayModes(resource._meta.ui);
   const frame = document.createElement("iframe");
-  frame.sandbox = "allow-scripts";
+  frame.sandbox = sameOrigin ? "allow-scripts allow-same-origin" : "allow-scripts";
   frame.allow = clipboard
     ? buildAllowAttribute(resource._meta.ui.permissions).replace(/$/, " *")
     : "clipboard-write 'none'";
@@ -38,8 +40,10 @@ window.send = async (args, { clipboard = true, ...hostContext }) => {
   document.body.replaceChildren(frame);
 
   const capabilities = { serverTools: {}, openLinks: {}, updateModelContext: { text: {} } };
+  if (maxBytes) [capabilities.viewState, hostContext.viewState] = [{ maxBytes }, null];
   const bridge = (window.bridge = new AppBridge(client, info, capabilities, { hostContext }));
   const note = async (params) => window.heard.push(params) && {};
+  bridge.onsetviewstate = async ({ state }) => ((window.saved = state), {});
   bridge.onopenlink = note;
   bridge.onupdatemodelcontext = note;
   bridge.onrequestdisplaymode = async ({ mode }) => ({ mode });
@@ -53,5 +57,14 @@ window.send = async (args, { clipboard = true, ...hostContext }) => {
   };
   await ready;
   await bridge.sendToolInput({ arguments: args });
-  client.callTool({ name: "oracle_send", arguments: args }).then((result) => bridge.sendToolResult(result));
+  const called = client.callTool({ name: "oracle_send", arguments: args });
+  called.then((result) => bridge.sendToolResult(result));
+  window.reload = async () => {
+    await new Promise((resolve) => {
+      bridge.oninitialized = resolve;
+      frame.srcdoc += " ";
+    });
+    await bridge.sendToolInput({ arguments: args });
+    await bridge.sendToolResult(await called);
+  };
 };

@@ -129,7 +129,34 @@ def test_the_view_fills_the_screen_on_request(page, send):
     view = send(
         ASKED | {"models": ["paste"]}, displayMode="inline", availableDisplayModes=["inline", "fullscreen"]
     )
+    assert page.evaluate("displayModes") == ["inline", "fullscreen"]
     button(view, "Expand").click()
     expect(view.locator("html")).to_have_attribute("data-fills", "true")
     button(view, "Shrink").click()
     expect(view.locator("html")).to_have_attribute("data-fills", "false")
+
+
+def test_the_editor_keeps_a_draft_and_its_consultation_and_one_too_large_is_pointed_out(page, send):
+    view = send({"message": "First"}, maxBytes=500)
+    question = view.get_by_label("Follow-up question")
+    question.fill("Second")
+    question.press("Control+Enter")
+    expect(view.locator(".question p")).to_have_text("Second")
+    question.fill("Third, unsent")
+    eventually(lambda: "Third, unsent" in str(page.evaluate("saved")))
+    page.evaluate("reload()")
+    expect(view.locator(".question p")).to_have_text("Second")
+    expect(question).to_have_value("Third, unsent")
+
+    question.fill("long " * 100)
+    expect(view.locator(".composer")).to_contain_text("a reload would lose it")
+    eventually(lambda: page.evaluate("saved.drafts") == {})
+    question.fill("Short again")
+    expect(view.locator(".composer .notice")).to_have_count(0)
+
+
+def test_in_an_editor_that_keeps_no_state_the_frame_keeps_the_draft(page, send):
+    reply = send({"message": "Why?", "models": ["paste"]}, sameOrigin=True).get_by_label("Paste its reply")
+    reply.fill("Half a reply")
+    page.evaluate("reload()")
+    expect(reply).to_have_value("Half a reply")

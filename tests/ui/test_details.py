@@ -8,7 +8,7 @@ from sqlalchemy import update
 
 from oracle_mcp.store.database import open_database
 from oracle_mcp.store.tables.consultations import Lane
-from tests.agent.scripting import RISKY, bash, with_shell
+from tests.agent.scripting import RISKY, bash, call, with_shell
 from tests.support.drivers import oracle, oracle_json
 from tests.ui import scene, shop
 from tests.ui.browsing import button, lane
@@ -70,3 +70,42 @@ def test_what_is_typed_while_a_follow_up_is_being_sent_is_kept(page, box, model,
     expect(page.locator(".question p")).to_have_text("Why?")
     expect(question).to_have_value("And how?")
     expect(question).to_be_focused()
+
+
+def test_a_draft_outlives_a_reload_with_its_lane_and_is_paid_for_once(page, box, model, visit):
+    first = oracle_json("send", shop.QUESTION, "--models", *shop.MODELS)
+    visit(f"consultations/{first['id']}")
+    question = page.get_by_label("Follow-up question")
+    button(lane(page, 1), "Follow up").click()
+    page.keyboard.type("Why?")
+    page.route("**/oracle_send", lambda route: route.fetch() and route.abort(), times=1)
+    question.press("Control+Enter")
+    expect(page.get_by_role("alert")).to_contain_text("did not answer")
+
+    page.reload()
+    expect(question).to_have_value("Why?")
+    expect(page.get_by_label("Send to")).to_have_value(first["oracle_results"][1]["chat_id"])
+    button(page, "Send").click()
+    expect(page.locator(".question p")).to_have_text("Why?")
+    assert (oracle_json("session")["total"], page.evaluate("sessionStorage.length")) == (2, 0)
+
+
+def test_a_note_outlives_a_reload_but_not_signing_out(page, visit):
+    scene.submit(scene.task("Ship free at 50", "tested"), "Done.")
+    visit("approvals")
+    page.get_by_label("Note").fill("Not yet")
+    page.reload()
+    expect(page.get_by_label("Note")).to_have_value("Not yet")
+    button(page, "Sign out").click()
+    expect(page.get_by_text("This browser is not signed in")).to_be_visible()
+    assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_no_files_heading_is_shown_as_a_changed_line(page, box, model, visit):
+    box.write("b.sql", "-- old\n")
+    box.commit()
+    writes = [call("write_file", path=name, content="new\n") for name in ("a.sql", "b.sql")]
+    model.script(call("read_file", path="b.sql"), *writes, "Done.")
+    visit(f"runs/{scene.agent('Write', code=0)['id']}")
+    expect(page.locator(".row.removed")).to_have_text(["--- old"])
+    expect(page.locator(".row.added")).to_have_text(["+new", "+new"])

@@ -1,6 +1,7 @@
 // The dashboard's frame: navigation, the state of the connection, and keeping the open page fresh.
 
 import { h, mount, redraw } from "../shared/dom.js";
+import { drafts } from "../shared/drafts.js";
 import { compact } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 import { button, empty, problem, status, toasts } from "../shared/parts.js";
@@ -172,6 +173,7 @@ function draw() {
 
 addEventListener("hashchange", route);
 document.addEventListener("visibilitychange", () => document.hidden || poke());
+drafts.keepInTab();
 route();
 connect();
 waiting.refresh();

@@ -1,6 +1,7 @@
 // A request or a task, with exactly what is to be decided, and the buttons that decide it.
 
 import { h } from "../shared/dom.js";
+import { drafts } from "../shared/drafts.js";
 import { counted, duration, sentence, words } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 import {
@@ -24,8 +25,6 @@ import { call, poke } from "./runtime.js";
 const NAME = "decide";
 const RISKS = { high: "bad", medium: "warn", low: "quiet" };
 const LABELS = { cwd: "Folder", before: "Digest before", after: "Digest after" };
-// Typed text outlives a look at something else.
-const notes = new Map();
 
 export function riskTag(request) {
   return request.kind === "task_review" ? tag("task") : tag(`${request.risk} risk`, RISKS[request.risk]);
@@ -74,12 +73,12 @@ export class Review extends Query {
       const result = await call(`approval_${decision}`, {
         id,
         by,
-        note: notes.get(id) ?? "",
+        note: drafts.get(id) ?? "",
         version: this.#version,
       });
       this.#doubts = result.warnings;
       this.#reviewer = result.status === "pending" ? "" : null;
-      notes.delete(id);
+      drafts.delete(id);
       announce(result.status === "pending" ? "Your vote is in. It needs more." : done);
       poke();
     });
@@ -105,8 +104,8 @@ export class Review extends Query {
       maxlength: 2000,
       "aria-label": "Note",
       placeholder: task ? "A note for the assignee" : "A note on why (optional)",
-      value: notes.get(this.id) ?? "",
-      oninput: (event) => notes.set(this.id, event.target.value),
+      value: drafts.get(this.id) ?? "",
+      oninput: (event) => drafts.set(this.id, event.target.value),
     };
     const choice = { value: by, onchange: (event) => (this.#reviewer = event.target.value) };
     return h(
@@ -126,6 +125,7 @@ export class Review extends Query {
           ),
         ),
       h("textarea", box),
+      drafts.warning(this.id),
       h(
         ".decision-row",
         waiting.length > 1 || !by

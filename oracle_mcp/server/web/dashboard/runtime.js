@@ -1,6 +1,7 @@
 // The page's link to the Runtime: calls to tools, and a socket that says when anything has changed.
 
 import { redraw } from "../shared/dom.js";
+import { drafts } from "../shared/drafts.js";
 import { Failure, UNREACHABLE } from "../shared/state.js";
 
 const FIRST_RETRY_MS = 300;
@@ -46,6 +47,7 @@ export function call(tool, terms = {}) {
 
 export async function signOut() {
   await request("session", { method: "DELETE" });
+  drafts.clear();
   become("signed out");
 }
 

@@ -1,6 +1,7 @@
 // The popover as an MCP App, inside an editor.
 
 import { h, mount, redraw } from "../shared/dom.js";
+import { drafts } from "../shared/drafts.js";
 import { icon } from "../shared/icons.js";
 import { button, notice, problem, status, toasts } from "../shared/parts.js";
 import { sleep } from "../shared/state.js";
@@ -19,6 +20,8 @@ let hasChosen = false;
 // What became of the call that opened the view: `{result}`, `{error}` or `{cancelled}`.
 let outcome = null;
 let message = "";
+// What the editor hands back after a reload, where it can: `drafts`, and the id that the user has `chosen`.
+let state = null;
 
 const bridge = new Bridge({
   ping() {},
@@ -62,6 +65,8 @@ const host = {
     hasChosen = true;
     event?.target.closest("dialog")?.close();
     show(id);
+    // At worst, a reload goes back to the consultation that opened the view.
+    if (state) save({ chosen: id }).catch(() => {});
   },
   open(url, event) {
     event.preventDefault();
@@ -94,6 +99,19 @@ function show(id) {
     popover = id && new Popover(host, id);
   }
   redraw();
+}
+
+function save(changes) {
+  state = { ...state, ...changes };
+  return bridge.request("ui/set-view-state", { state });
+}
+
+function restore(saved) {
+  if (!capabilities.viewState || capabilities.viewState.readOnly) return drafts.keepInTab();
+  state = { drafts: {}, ...saved };
+  drafts.keepWith(state.drafts, (name, draft) => save({ drafts: { ...state.drafts, [name]: draft } }));
+  hasChosen = Boolean(state.chosen);
+  if (hasChosen) show(state.chosen);
 }
 
 // The result, and with it the id, may be 40 s away. Until then the consultation is known by its question.
@@ -156,6 +174,7 @@ bridge
   .then(({ hostCapabilities, hostContext }) => {
     capabilities = hostCapabilities;
     adopt(hostContext);
+    restore(hostContext.viewState);
     bridge.notify("ui/notifications/initialized");
     const report = () =>
       bridge.notify("ui/notifications/size-changed", {

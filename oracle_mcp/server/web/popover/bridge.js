@@ -17,6 +17,7 @@ export class Bridge {
   }
 
   initialize(appInfo) {
+    // Later hosts read this list from the resource, in server/popover.py.
     const appCapabilities = { availableDisplayModes: ["inline", "fullscreen"] };
     return this.request("ui/initialize", { appInfo, appCapabilities, protocolVersion: PROTOCOL_VERSION });
   }

@@ -1,24 +1,28 @@
 // A follow-up, to every lane or to one. It is no form: a host's sandbox may forbid those.
 
 import { h } from "../shared/dom.js";
+import { drafts } from "../shared/drafts.js";
 import { button, problem } from "../shared/parts.js";
 
 const NAME = "follow up";
 // The consultation whose box takes over the focus, once it is drawn.
 let writingIn = null;
 
-function newKey() {
-  return `popover-${crypto.getRandomValues(new Uint32Array(3)).join("-")}`;
+/** `chat` is empty for every lane. The key makes sure that a draft sent again, after a lost reply, is paid once. */
+function keep(id, message, chat) {
+  const key = `popover-${crypto.getRandomValues(new Uint32Array(3)).join("-")}`;
+  drafts.set(id, (message || chat) && { message, chat, key });
 }
 
 export class Composer {
   #box = null;
-  #chat = "";
-  // Sending the same draft again, after a lost reply, must not pay twice.
-  #requestKey = newKey();
 
   constructor(popover) {
     this.popover = popover;
+  }
+
+  get #draft() {
+    return drafts.get(this.popover.id) ?? { message: "", chat: "" };
   }
 
   aimAt(lane) {
@@ -27,25 +31,20 @@ export class Composer {
   }
 
   #aim(chat) {
-    this.#chat = chat;
-    this.#requestKey = newKey();
+    if (chat !== this.#draft.chat) keep(this.popover.id, this.#draft.message, chat);
   }
 
-  #send(message) {
+  #send() {
     const { popover } = this;
     const { id, host } = popover;
+    const { message, chat, key } = this.#draft;
     popover.actions.run(NAME, async () => {
-      const terms = {
-        chat_id: this.#chat || id,
-        request_key: this.#requestKey,
-        wait_seconds: 0,
-        max_chars: 1,
-      };
-      const sent = await host.call("send", { message, ...terms });
+      const terms = { message, chat_id: chat || id, request_key: key, wait_seconds: 0, max_chars: 1 };
+      const sent = await host.call("send", terms);
       // What was typed while it was being sent is the start of the next one.
-      const typed = popover.drafts.get(id) ?? "";
-      popover.drafts.set(sent.id, typed.startsWith(message) ? typed.slice(message.length).trimStart() : typed);
-      popover.drafts.delete(id);
+      const typed = this.#draft.message;
+      drafts.delete(id);
+      keep(sent.id, typed.startsWith(message) ? typed.slice(message.length).trimStart() : typed, "");
       host.tell?.(
         `In Oracle's view, the user followed up on ${id}. oracle_wait with id ${sent.id} gives the answers.`,
       );
@@ -56,9 +55,9 @@ export class Composer {
   }
 
   draw() {
-    const { id, view, drafts, actions } = this.popover;
+    const { id, view, actions } = this.popover;
     const lanes = view.oracle_results;
-    const message = drafts.get(id) ?? "";
+    const { message, chat } = this.#draft;
     const off = !message.trim() || actions.busy(NAME);
     const box = {
       rows: 1,
@@ -70,33 +69,26 @@ export class Composer {
         if (writingIn === id) element.focus();
         writingIn = null;
       },
-      oninput: (event) => {
-        drafts.set(id, event.target.value);
-        this.#requestKey = newKey();
-      },
+      oninput: (event) => keep(id, event.target.value, chat),
       onkeydown: (event) => {
-        if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !off) this.#send(message);
+        if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !off) this.#send();
       },
     };
     const target = h(
       "select",
-      { "aria-label": "Send to", value: this.#chat, onchange: (event) => this.#aim(event.target.value) },
+      { "aria-label": "Send to", value: chat, onchange: (event) => this.#aim(event.target.value) },
       h("option", { value: "" }, `All ${lanes.length} lanes`),
       lanes.map((lane) => h("option", { value: lane.chat_id }, `${lane.lane_index} · ${lane.model_id}`)),
     );
     return h(
       ".composer",
       problem(actions.error(NAME)),
+      drafts.warning(id),
       h(
         ".composer-box",
         h("textarea", box),
         lanes.length > 1 && target,
-        button("Send", () => this.#send(message), {
-          icon: "send",
-          kind: "primary",
-          off,
-          title: "Ctrl+Enter",
-        }),
+        button("Send", () => this.#send(), { icon: "send", kind: "primary", off, title: "Ctrl+Enter" }),
       ),
     );
   }

@@ -1,6 +1,7 @@
 // One model's answer, with what can be done about it.
 
 import { h } from "../shared/dom.js";
+import { drafts } from "../shared/drafts.js";
 import { dollars, duration } from "../shared/format.js";
 import { button, facts, notice, problem, status, tag, warnings } from "../shared/parts.js";
 import { ticked } from "../shared/text.js";
@@ -120,16 +121,16 @@ function pasteForm(popover, lane) {
   const index = lane.lane_index;
   const name = `paste ${index}`;
   const draft = `${popover.id} ${name}`;
-  const reply = popover.drafts.get(draft) ?? "";
+  const reply = drafts.get(draft) ?? "";
   const copyPrompt = async () => {
     const { prompt } = await popover.call("session", { lane: index, prompt: true, max_chars: 0 });
     await popover.copy(prompt, "Prompt copied");
   };
   const answer = async () => {
     await popover.call("answer", { lane: index, response: reply, max_chars: 1 });
-    popover.drafts.delete(draft);
+    drafts.delete(draft);
   };
-  const box = { rows: 5, value: reply, oninput: (event) => popover.drafts.set(draft, event.target.value) };
+  const box = { rows: 5, value: reply, oninput: (event) => drafts.set(draft, event.target.value) };
   return h(
     ".paste",
     h("p", h("strong", "1. "), "Take the prompt to your chat."),
@@ -139,6 +140,7 @@ function pasteForm(popover, lane) {
     ),
     popover.view.receipt.attachments?.length > 0 && h("p.muted", lane.activity),
     h("label", h("span", h("strong", "2. "), "Paste its reply here."), h("textarea", box)),
+    drafts.warning(draft),
     problem(popover.actions.error(name)),
     h(
       "div",

@@ -31,13 +31,10 @@ import { receiptOf } from "./receipt.js";
 const NARROWEST_LANE = 280;
 const LONG_QUESTION = 280;
 const RETRY_MS = 2000;
-// Typed text outlives a visit to another consultation.
-const drafts = new Map();
 
 export class Popover {
   view = null;
   isOpen = true;
-  drafts = drafts;
   actions = new Actions(() => this.#wake());
   composer = new Composer(this);
   #error = null;

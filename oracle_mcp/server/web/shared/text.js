@@ -42,6 +42,7 @@ function listingOf(text, kind) {
   let inHunk = false;
   const rows = lines.map((line) => {
     if (kind !== "diff") return h(".row", h("span.code", visible(line, withLookalikesMarked)));
+    if (line.startsWith("diff ")) inHunk = false;
     const heading = line.startsWith("@@") || (!inHunk && /^(---|\+\+\+|diff|index) /.test(line));
     inHunk ||= line.startsWith("@@");
     const change = heading ? "hunk" : { "+": "added", "-": "removed" }[line[0]];
