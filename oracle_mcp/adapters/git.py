@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from oracle_mcp.adapters.git_runner import (
-    CONFIG_NAMES,
+    NO_MONITOR,
+    GitFailed,
     git_environment,
     git_output,
     own_filters_off,
+    run_git,
 )
 from oracle_mcp.adapters.programs import on_path
 from oracle_mcp.core.errors import BadInput, NotFound, OracleError
@@ -18,6 +20,11 @@ from oracle_mcp.core.errors import BadInput, NotFound, OracleError
 _TIMEOUT_SECONDS = 60
 _STATUSES = {"A": "added", "C": "added", "D": "deleted", "R": "renamed", "U": "unmerged"}
 _PATCH_HEADINGS = rb"(?m)^\+\+\+ .*new/(\d+)$|^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
+_PLACES = {
+    "GIT_DIR": ["--git-dir"],
+    "GIT_COMMON_DIR": ["--git-common-dir"],
+    "GIT_OBJECT_DIRECTORY": ["--git-path", "objects"],
+}
 _REVISION_HINT = "Name a branch, tag or commit, or a range such as main...HEAD."
 
 
@@ -67,14 +74,17 @@ class Repository:
                 "Install Git, or send files in place of changes.",
                 code="ORACLE_GIT_FAILED",
             )
-        try:
-            from git import Git
-        except ImportError:
-            raise _failed("`git version` does not run") from None
-        self._git: Any = Git(folder)
-        self._env = git_environment()
-        self._env = git_environment(self._filters_off())
+        self._folder = folder
         self._readers: dict[str, Any] = {}
+        try:
+            # Git runs a clean filter to compare a worktree.
+            self._env = git_environment(own_filters_off(folder))
+        except GitFailed as cause:
+            raise _failed(str(cause)) from None
+        git_dir, index = self._place("--git-dir"), Path(os.environ.get("GIT_INDEX_FILE", ""))
+        # In a hook of `git commit -a`, what is being committed is in an index of its own.
+        if index.is_absolute() and index.parent.resolve() == Path(git_dir).resolve():
+            self._env["GIT_INDEX_FILE"] = str(index)
 
     def __enter__(self) -> Self:
         return self
@@ -174,33 +184,26 @@ class Repository:
     def _empty_tree(self) -> str:
         return self._run("hash-object", "-t", "tree", "--stdin").decode().strip()
 
-    def _filters_off(self) -> dict[str, str]:
-        """Git runs a clean filter to compare a worktree. The user's own, such as LFS, stay on."""
-        self._run("rev-parse", "--git-dir")
-        listing = self._run(*CONFIG_NAMES)
-        if b"core.hookspath" not in listing.split(b"\0"):
-            raise _failed("version 2.31 or newer is needed to switch off a repository's programs")
-        return own_filters_off(listing)
+    def _place(self, *option: str) -> str:
+        return os.fsdecode(self._run("rev-parse", "--path-format=absolute", *option)).removesuffix("\n")
+
+    def _run(self, *arguments: str, accept: tuple[int, ...] = (0,)) -> bytes:
+        try:
+            return run_git(self._folder, arguments, _TIMEOUT_SECONDS, env=self._env, accept=accept)
+        except GitFailed as cause:
+            raise _failed(str(cause)) from None
 
     def _start(self, *arguments: str) -> Any:
         from subprocess import PIPE
 
-        command = [self._program, "-c", "core.fsmonitor=false", *arguments]
-        return self._git.execute(command, as_process=True, istream=PIPE, env=self._env)
-
-    def _run(self, *arguments: str, accept: tuple[int, ...] = (0,)) -> bytes:
-        from subprocess import TimeoutExpired
-
-        running = self._start(*arguments)
         try:
-            output, errors = running.proc.communicate(timeout=_TIMEOUT_SECONDS)
-        except TimeoutExpired:
-            running.proc.kill()
-            running.proc.wait()
-            raise _failed(f"no answer in {_TIMEOUT_SECONDS} seconds") from None
-        if running.proc.returncode not in accept:
-            raise _failed(" ".join(errors.decode(errors="replace").split())[:400])
-        return bytes(output)
+            from git import Git
+        except ImportError:
+            raise _failed("`git version` does not run") from None
+        # GitPython puts back every variable of this process, so one that misleads has to be overridden.
+        env = self._env | {name: self._place(*ask) for name, ask in _PLACES.items() if name in os.environ}
+        git: Any = Git(self._folder)
+        return git.execute([self._program, *NO_MONITOR, *arguments], as_process=True, istream=PIPE, env=env)
 
     def _request(self, mode: str, blob: str) -> int:
         """Ask a long-lived `cat-file` for an object, and return the size that it announces."""

@@ -5,12 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from oracle_mcp.adapters.git_runner import (
-    CONFIG_NAMES,
-    git_environment,
-    own_filters_off,
-    run_git,
-)
+from oracle_mcp.adapters.git_runner import git_environment, own_filters_off, run_git
 
 _TIMEOUT_SECONDS = 30
 
@@ -49,8 +44,7 @@ def uncommitted_paths(folder: Path, top: Path) -> set[str]:
     """What is changed, staged or new under `folder`, relative to it. `top` is the worktree's root."""
     options = ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all"]
     # `git status` would run the clean filters that the repository's own configuration names.
-    settings = own_filters_off(run_git(folder, CONFIG_NAMES, _TIMEOUT_SECONDS))
-    output = _git(folder, "status", *options, "--", ".", settings=settings)
+    output = _git(folder, "status", *options, "--", ".", settings=own_filters_off(folder))
     prefix = "".join(f"{name}/" for name in folder.relative_to(top).parts)
     return {entry[3:].removeprefix(prefix) for entry in output.split("\0") if entry}
 

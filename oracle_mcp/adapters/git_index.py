@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from oracle_mcp.adapters.git_runner import CONFIG_NAMES, GitFailed, git_environment, own_filters_off, run_git
+from oracle_mcp.adapters.git_runner import GitFailed, git_environment, own_filters_off, run_git
 
 _SECONDS = 20
 
@@ -15,7 +15,7 @@ def copy_index_skipping(folder: Path, index: Path, copy: Path, paths: list[str])
         if not tracked:
             return False
         # Writing an index can run clean filters, which the repository would choose.
-        settings = own_filters_off(run_git(folder, CONFIG_NAMES, _SECONDS)) | {"core.splitIndex": "false"}
+        settings = own_filters_off(folder) | {"core.splitIndex": "false"}
         env = git_environment(settings) | {"GIT_INDEX_FILE": str(copy)}
         shutil.copy2(index, copy)
         run_git(

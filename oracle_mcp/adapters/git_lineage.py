@@ -9,9 +9,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from oracle_mcp.adapters.git_runner import (
-    git_output,
-)
+from oracle_mcp.adapters.git_runner import git_output
 
 _TIMEOUT_SECONDS = 30
 _RENAMES = ("-z", "--name-status", "--find-renames", "-l2000", "--diff-filter=R", "--no-ext-diff")

@@ -5,12 +5,12 @@ It is started directly, since importing GitPython takes longer than packing 500 
 
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from oracle_mcp.adapters.programs import on_path
 
 _SAFE_SETTINGS = {
-    "core.fsmonitor": "false",
     "core.hooksPath": os.devnull,
     # A partial clone would otherwise fetch, through whatever transport the repository names.
     "protocol.allow": "never",
@@ -18,7 +18,11 @@ _SAFE_SETTINGS = {
 }
 # Git sets these for its hooks; inherited, they would make a subfolder look like the top.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
-CONFIG_NAMES = ("config", "--list", "--name-only", "--show-scope", "-z")
+# These change what a pathspec means, and which files `git config` lists.
+_MODES = (*(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")), "GIT_CONFIG")
+# Before Git 2.36, `false` would be the name of a program to run.
+NO_MONITOR = ("-c", "core.fsmonitor=")
+_CONFIG_SECONDS = 20
 
 
 class GitFailed(Exception):
@@ -27,14 +31,9 @@ class GitFailed(Exception):
 
 def git_environment(extra: dict[str, str] | None = None) -> dict[str, str]:
     """One in which Git runs none of a repository's own programs, with `extra` as further settings."""
-    settings = _SAFE_SETTINGS | (extra or {})
-    env = {key: value for key, value in os.environ.items() if key not in _REDIRECTS}
-    given = env.get("GIT_CONFIG_COUNT", "")
-    first = int(given) if given.isdecimal() else 0
-    for index, (key, value) in enumerate(settings.items(), first):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    return env | {
-        "GIT_CONFIG_COUNT": str(first + len(settings)),
+    return {
+        **{key: value for key, value in os.environ.items() if key not in _REDIRECTS + _MODES},
+        **setting_variables(_SAFE_SETTINGS | (extra or {})),
         "GIT_DIFF_OPTS": "",
         "GIT_NO_LAZY_FETCH": "1",
         "GIT_OPTIONAL_LOCKS": "0",
@@ -43,9 +42,23 @@ def git_environment(extra: dict[str, str] | None = None) -> dict[str, str]:
     }
 
 
-def own_filters_off(listing: bytes) -> dict[str, str]:
-    """Settings that switch off the repository's own filters, given what `CONFIG_NAMES` printed."""
-    fields = os.fsdecode(listing).split("\0")
+def setting_variables(settings: dict[str, str]) -> dict[str, str]:
+    """Those that give Git these settings, after any that it is given in that way already."""
+    given = os.environ.get("GIT_CONFIG_COUNT", "")
+    first = int(given) if given.isdecimal() else 0
+    env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for index, (key, value) in enumerate(settings.items(), first):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env
+
+
+def own_filters_off(folder: Path) -> dict[str, str]:
+    """Settings that switch off the repository's own filters. The user's, such as LFS, stay on."""
+    # An older Git lacks `--show-scope`, with status 129, or takes no settings from the environment.
+    listing = ["config", "--list", "--name-only", "--show-scope", "-z"]
+    fields = os.fsdecode(run_git(folder, listing, _CONFIG_SECONDS, accept=(0, 129))).split("\0")
+    if ("command", "core.hookspath") not in pairwise(fields):
+        raise GitFailed("Git 2.31 or newer is needed to switch off a repository's programs")
     return {
         f"{key.rpartition('.')[0]}.{name}": ""
         for scope, key in zip(fields[::2], fields[1::2], strict=False)
@@ -61,6 +74,7 @@ def run_git(
     *,
     env: dict[str, str] | None = None,
     stdin: bytes = b"",
+    accept: tuple[int, ...] = (0,),
 ) -> bytes:
     """What Git prints. `env` is one that `git_environment` made."""
     import subprocess
@@ -70,7 +84,7 @@ def run_git(
         raise GitFailed("Git is not on PATH")
     try:
         done = subprocess.run(
-            [program, "-c", "core.fsmonitor=false", *arguments],
+            [program, *NO_MONITOR, *arguments],
             cwd=folder,
             env=env or git_environment(),
             input=stdin,
@@ -82,7 +96,7 @@ def run_git(
         raise GitFailed(f"Git gave no answer in {seconds:g} seconds") from None
     except (OSError, ValueError) as error:
         raise GitFailed(f"Git does not run: {getattr(error, 'strerror', None) or error}") from None
-    if done.returncode:
+    if done.returncode not in accept:
         raise GitFailed(" ".join(done.stderr.decode(errors="replace").split())[:500] or "Git failed")
     return done.stdout
 

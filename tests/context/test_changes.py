@@ -234,3 +234,21 @@ def test_diffs_count_towards_the_input_limit(repo):
     repo.write("b.py", LINES)
     with pytest.raises(TooLarge, match=r"b\.py"):
         packed(diff="HEAD", settings={"max_input_bytes": 100})
+
+
+def test_variables_that_git_sets_for_a_hook_of_another_repository_do_not_count(repo):
+    repo.git("init", other := repo.folder / "other")
+    repo.write("a.py", LINES + "more\n")
+    repo.env |= {
+        "GIT_DIR": f"{other}/.git",
+        "GIT_INDEX_FILE": f"{other}/.git/index",
+        "GIT_CONFIG": os.devnull,
+    }
+    assert changes(packed(diff="HEAD")) == {"a.py": "modified"}
+
+
+def test_in_a_hook_what_is_staged_is_what_is_being_committed(repo):
+    repo.write("b.py", "new\n")
+    repo.env["GIT_INDEX_FILE"] = str(repo.repo / ".git/next-index-1.lock")
+    repo.git("add", "-A")
+    assert changes(packed(staged=True)) == {"b.py": "added"}

@@ -6,7 +6,7 @@ import threading
 import pytest
 from filelock import FileLock
 
-from oracle_mcp.core.errors import Unavailable
+from oracle_mcp.core.errors import OracleError, Unavailable
 from oracle_mcp.core.project import find_project
 from oracle_mcp.features.governance import commands
 from tests.support.drivers import eventually
@@ -123,6 +123,7 @@ def test_oracles_own_folder_does_not_count_even_when_committed(box):
     box.write(".oracle/policy.json", "{ }")
     box.write("sub/.oracle/new", "")
     box.write("sub/__pycache__/a.pyc", "left by a test")
+    box.env["GIT_LITERAL_PATHSPECS"] = "1"
     assert tree() == first
 
 
@@ -133,7 +134,7 @@ def test_a_plain_folder_has_an_id_that_follows_its_files_and_inner_repositories(
     assert tree() == first
     box.write("a.py", "2")
     second = tree()
-    box.git("init", "inner")
+    box.git("init", "--object-format=sha256", "inner")
     box.write("inner/b", "1")
     third = tree()
     box.write("inner/b", "2")
@@ -149,3 +150,12 @@ def test_a_repositorys_own_filter_is_not_run(box):
     box.write("a", "22")
     assert tree() != box.git("rev-parse", "HEAD^{tree}").strip()
     assert not (box.repo / "marker").exists()
+
+
+def test_a_git_that_takes_no_settings_from_the_environment_is_not_relied_on(box):
+    box.commit()
+    git = (box.bin / "git").resolve()
+    (box.bin / "git").unlink()
+    box.add_script("git", f"import os, sys; del os.environ['GIT_CONFIG_COUNT']; os.execv('{git}', sys.argv)")
+    with pytest.raises(OracleError, match=r"Git 2\.31 or newer"):
+        tree()

@@ -5,9 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from oracle_mcp.adapters.git_runner import (
-    git_output,
-)
+from oracle_mcp.adapters.git_runner import git_output
 from oracle_mcp.core.paths import expanded, resolved
 from oracle_mcp.core.project import Project
 
