@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 
 from oracle_mcp.adapters import shell
+from oracle_mcp.core.errors import Denied
+from oracle_mcp.core.project import find_project
+from oracle_mcp.core.settings.schema import Settings
+from oracle_mcp.features.agent.workspace import Workspace
 from oracle_mcp.features.governance.risk import effects, judge
 from tests.boundaries.support import posix_only, set_policy, tree
 
@@ -130,8 +134,37 @@ def test_history_does_not_show_a_closed_file(box, request, kind):
         assert ("hush" in text, "plain" in text, "example" in text) == (False, True, True), command
     assert agent.refusal("bash", command="git show HEAD:old/server.key").code == "ORACLE_PATH_FORBIDDEN"
     box.write(".gitattributes", "*.php diff=php\n")
+    box.git("config", "diff.noprefix", "true")
     text = agent.bash("git show").text
     assert ("hush" in text, "+plain" in text, "config.php are left out" in text) == (False, True, True)
+
+
+def test_reading_gits_objects_directly_needs_approval_once_a_closed_file_is_among_them(box, agent):
+    box.write("plain.txt", "plain\n")
+    box.write("db/dump.sql", "hush\n")
+    box.commit()
+    commit, blob, folder = box.git("rev-parse", "HEAD", "HEAD:db/dump.sql", "HEAD:db").split()
+    box.git("tag", "-m", "Kept", "kept", blob)
+    box.git("rm", "-r", "db")
+    box.commit()
+    raw = [f"git cat-file -p {blob}", f"git -C . cat-file blob {blob[:5]}", "git show kept"]
+    raw += [f"git grep . {folder}", f"git diff HEAD:plain.txt..{blob}", "git grep . HEAD~:db"]
+    raw += ["git cat-file --batch --batch-all-objects", "git log -pa | cat -n", "git blame HEAD~ db/dump.sql"]
+    raw += ["git show $(git ls-tree -r HEAD~ | cut -c13-52)", "git log -L1,1:db/dump.sql HEAD~"]
+    raw += ["git diff HEAD:plain.txt HEAD~:db/dump.sql"]
+    usual = [f"git show {commit}", f"git cat-file -p {commit[:8]}", f"git cat-file -t {blob}"]
+    usual += ["git show HEAD:plain.txt", "git diff HEAD~..HEAD -- .", "git log --all -Sname", "git grep a"]
+
+    def risks(commands):
+        with agent.open() as workspace:
+            return {line: workspace.prepare("bash", {"command": line}).risk for line in commands}
+
+    assert risks(raw) == dict.fromkeys(raw, "low")
+    set_policy(box, forbiddenGlobs=["db/*.sql"])
+    assert risks(raw + usual) == dict.fromkeys(raw, "high") | dict.fromkeys(usual, "low")
+    assert "db/dump.sql" in agent.prepare("bash", command=raw[0]).reason
+    with Workspace(find_project(), Settings(), "run", asks=False) as unasked, pytest.raises(Denied):
+        unasked.prepare("bash", {"command": raw[0]})
 
 
 def test_the_users_own_attributes_still_apply(box, agent):

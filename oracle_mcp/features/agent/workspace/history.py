@@ -6,14 +6,21 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from oracle_mcp.adapters.git_runner import (
-    git_output,
-)
+from oracle_mcp.adapters.git_runner import git_output, setting_variables
 from oracle_mcp.core.paths import expanded
 from oracle_mcp.features.agent.workspace.fence import Fence
 
 _GIT_SECONDS = 20
 _CLOSED, _OPEN = "-diff export-ignore", "!diff !export-ignore"
+# A user's own settings would change the headings by which a patch is known.
+_PLAIN_HEADINGS = {
+    "core.quotePath": "false",
+    "diff.noprefix": "false",
+    "diff.srcPrefix": "a/",
+    "diff.dstPrefix": "b/",
+    "diff.relative": "false",
+    "diff.suppressBlankEmpty": "false",
+}
 _PATCH = re.compile(
     r'^diff --git "?\w/(.*?)"? "?\w/(.*?)"?\n'
     r"(?:(?:[ +@\\-]|index |new |deleted |old |similarity |rename |copy |Binary ).*\n?)*",
@@ -31,21 +38,20 @@ def git_variables(fence: Fence, file: Path) -> dict[str, str]:
         for pattern in _patterns(glob, inside)
     ]
     file.write_bytes(_users_attributes(fence.root) + os.fsencode("\n".join(["", *rules, ""])))
-    given = os.environ.get("GIT_CONFIG_COUNT", "")
-    index = int(given) if given.isdecimal() else 0
-    return {
-        "GIT_CONFIG_COUNT": str(index + 1),
-        f"GIT_CONFIG_KEY_{index}": "core.attributesFile",
-        f"GIT_CONFIG_VALUE_{index}": str(file),
-    }
+    return setting_variables({"core.attributesFile": str(file), **_PLAIN_HEADINGS})
+
+
+def is_closed(fence: Fence, path: str) -> bool:
+    """`path` is as Git names it, from the top of the worktree."""
+    top = fence.project.git_root or fence.root
+    return bool(fence.closed(fence.relative(top / path) or path))
 
 
 def without_closed_patches(output: str, fence: Fence) -> str:
     """A repository's own attributes outrank ours, so a patch can still come through."""
-    top = fence.project.git_root or fence.root
 
     def shown(patch: re.Match[str]) -> str:
-        closed = any(fence.closed(fence.relative(top / path) or path) for path in patch.groups())
+        closed = any(is_closed(fence, path) for path in patch.groups())
         return f"[The changes to {patch[2]} are left out: it is closed.]\n" if closed else patch[0]
 
     return _PATCH.sub(shown, output)

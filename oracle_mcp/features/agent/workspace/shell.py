@@ -22,6 +22,7 @@ from oracle_mcp.features.agent.workspace.confining import blinkered_index, confi
 from oracle_mcp.features.agent.workspace.fence import Fence
 from oracle_mcp.features.agent.workspace.journal import PULSE_SECONDS, Journal
 from oracle_mcp.features.agent.workspace.protection import sandbox_for
+from oracle_mcp.features.agent.workspace.raw_objects import why_it_may_expose
 from oracle_mcp.features.agent.workspace.watching import Watch
 from oracle_mcp.features.governance import refusals, words
 from oracle_mcp.features.governance.policy import Policy
@@ -74,6 +75,14 @@ class Shell:
             risk, reason = "medium", ""
         elif risk != "high" and not within_list:
             risk, reason = "high", "allowedCommands does not list it"
+        if risk != "high" and (exposing := why_it_may_expose(judgement, self._fence)):
+            if not self._asks:
+                raise Denied(
+                    f"Approvals are off, and {exposing}.",
+                    "Name a commit, or an open file as COMMIT:PATH.",
+                    code="ORACLE_COMMAND_FORBIDDEN",
+                )
+            risk, reason = "high", exposing
         payload = {"type": "command", "tool": "bash", "command": command, "cwd": str(self._fence.root)}
         mutates = risk != "low"
         return Action(

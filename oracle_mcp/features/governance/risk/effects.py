@@ -38,20 +38,20 @@ def files_aimed_at(judgement: Judgement) -> list[str] | None:
 def changes_git(judgement: Judgement) -> bool:
     """Whether it would write to an existing repository's index, branches or history."""
     return any(
-        _git_action(call) in _RECORDING_GIT and options.git(call[1:]) != READS for call in judgement.calls
+        git_action(call) in _RECORDING_GIT and options.git(call[1:]) != READS for call in judgement.calls
     )
 
 
 def needs_network(judgement: Judgement) -> bool:
     return any(
         (name in _ONLINE and "--version" not in rest)
-        or _git_action([name, *rest]) in _ONLINE_GIT
+        or git_action([name, *rest]) in _ONLINE_GIT
         or (name in _PACKAGERS and _ONLINE_ACTIONS.intersection(operands(rest)[:2]))
         for name, *rest in judgement.calls
     )
 
 
-def _git_action(call: list[str]) -> str | None:
+def git_action(call: list[str]) -> str | None:
     words = [word for before, word in pairwise(call) if before not in ("-c", "-C")]
     return next(iter(operands(words)), None) if call[0] == "git" else None
 
