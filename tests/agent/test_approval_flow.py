@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 import threading
 from datetime import timedelta
 
@@ -189,3 +190,9 @@ def test_a_person_at_a_terminal_revises_the_plan_and_answers_for_each_command(bo
     assert "Be brief" in last_said(model.requests[1])
     assert "Not twice" in last_said(model.requests[-1])
     assert (screen.process.returncode, times_run(box)) == (0, 1)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS always has one")
+def test_the_lack_of_a_sandbox_is_said_once(box, model):
+    assert oracle("agent", "Look around").err.count("without a sandbox") == 1
+    assert oracle("agent", "show", latest()["id"]).err.count("without a sandbox") == 1

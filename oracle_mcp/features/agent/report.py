@@ -12,7 +12,7 @@ from oracle_mcp.core.records import Problem
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.features.agent import ledger, runs
 from oracle_mcp.features.agent.records import OPEN, Entry, Phase, Status
-from oracle_mcp.features.agent.results import Call, Change, Run, Step
+from oracle_mcp.features.agent.results import Call, Change, Run, RunReceipt, Step
 from oracle_mcp.features.agent.workspace import Journal
 from oracle_mcp.features.governance.approvals import Approval
 from oracle_mcp.store.database import Database
@@ -40,6 +40,7 @@ def report(db: Database, project: Project, run_id: str) -> Run:
     answers = _answers(entries)
     if status == "completed":
         warnings += _doubts(entries)
+    sent = {name: row.receipt[name] for name in RunReceipt.model_fields if row.receipt.get(name)}
     return Run(
         id=row.id,
         checkpoint_id=row.id,
@@ -55,7 +56,7 @@ def report(db: Database, project: Project, run_id: str) -> Run:
         changes=changes,
         diff=diff,
         usage=usage,
-        receipt={name: value for name, value in row.receipt.items() if value and name != "tokens"} or None,
+        receipt=RunReceipt.model_validate(sent) if sent else None,
         undone_at=row.undone_at,
         warnings=warnings,
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from pydantic import Field
 
@@ -10,6 +9,7 @@ from oracle_mcp.adapters.models.protocol import Usage
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.records import Problem, Record, omitted_when_empty
 from oracle_mcp.features.agent.records import CallStatus, Mode, Phase, Status
+from oracle_mcp.features.context.receipt import Recalled, Redaction, SentItem, Skipped
 
 
 class Call(Record):
@@ -31,6 +31,14 @@ class Change(Record):
     status: str
 
 
+class RunReceipt(Record):
+    files: list[SentItem] | None = omitted_when_empty()
+    skipped: list[Skipped] | None = omitted_when_empty()
+    redactions: list[Redaction] | None = omitted_when_empty("Secrets that were blanked before sending.")
+    memories: list[Recalled] | None = omitted_when_empty()
+    guidance: list[str] | None = omitted_when_empty("The identity, if it went too.")
+
+
 class Run(Record):
     id: str
     checkpoint_id: str = Field(alias="checkpointId")
@@ -46,7 +54,7 @@ class Run(Record):
     changes: list[Change] = Field(description="The files that it changed, by its commands too.")
     diff: str
     usage: Usage = Field(description="With its second opinions.")
-    receipt: dict[str, Any] | None = omitted_when_empty("The files and memories that went with the task.")
+    receipt: RunReceipt | None = omitted_when_empty("The files and memories that went with the task.")
     undone_at: datetime | None = omitted_when_empty()
     not_shown: dict[str, int] | None = omitted_when_empty("What `max_chars` left out of each field.")
     warnings: list[str]
