@@ -61,7 +61,18 @@ async def test_options_reach_a_new_model(server):
 async def test_an_option_that_the_model_lacks_is_refused_before_sending(server):
     error = await failure("anthropic/claude-opus-5-5", temperature=0.3)
     assert (error.code, server.requests) == (faults.REJECTED, [])
-    assert "temperature" in error.message
+    assert ("temperature" in error.message, "drop_params" in error.message) == (True, False)
+
+
+async def test_an_azure_deployment_of_any_name_gets_the_limit_that_reasoning_models_take(server):
+    await ask("azure/team", max_output_tokens=50)
+    assert server.requests[0].body["max_completion_tokens"] == 50
+
+
+async def test_what_openai_writes_to_its_cache_costs_more(server):
+    server.script(Answer("Yes.", prompt_tokens=1000, cache_written_tokens=1000))
+    settings = {"models": {"openai/mock": {"inputPrice": 4, "outputPrice": 0}}}
+    assert (await ask("openai/mock", settings=settings)).usage.cost_usd == 0.005
 
 
 async def test_cached_tokens_are_counted_and_cost_less(server):
@@ -87,7 +98,7 @@ async def test_a_prompt_cut_by_the_provider_is_a_warning(server):
 async def test_ollama_is_given_room_for_the_prompt(server, tokens, size):
     reply = await ask("ollama/coder", "word" * tokens)
     assert (server.requests[0].path, server.requests[0].body["options"]["num_ctx"]) == ("/api/chat", size)
-    assert reply.usage.cost_usd == 0
+    assert (reply.usage.cost_usd, server.requests[0].body["truncate"]) == (0, False)
 
 
 @every_wire
@@ -118,6 +129,27 @@ async def test_a_broken_stream_is_never_a_success(server, model, answer):
     assert ((await failure(model)).code, len(server.requests)) == (faults.INCOMPLETE, 1)
 
 
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [
+        ("anthropic/mock", "server_timeout"),
+        ("gemini/mock", "MALFORMED_FUNCTION_CALL"),
+        ("openrouter/maker/big", "error"),
+        ("opencode/mock", "insufficient_system_resource"),
+    ],
+)
+async def test_an_answer_that_the_provider_gave_up_on_is_never_a_success(server, model, reason):
+    server.script(Answer("Half", finish=reason))
+    error = await failure(model)
+    assert (error.code, len(server.requests)) == (faults.INCOMPLETE, 1)
+    assert error.message.rstrip(".").endswith(reason)
+
+
+async def test_an_answer_given_up_before_it_began_is_asked_for_once_more(server):
+    server.default = Answer(finish="MALFORMED_FUNCTION_CALL")
+    assert ((await failure("gemini/mock")).code, len(server.requests)) == (faults.INCOMPLETE, 2)
+
+
 @pytest.mark.parametrize("model", WIRES[:4])
 async def test_a_filtered_answer_says_so(server, model):
     server.script(Answer("", finish="content_filter"))
@@ -144,6 +176,8 @@ async def test_a_rate_limit_is_waited_out_as_asked(server, model, monkeypatch):
         (Answer(status=429), faults.RATE_LIMITED, 4),
         (Answer(status=429, headers={"Retry-After": "3600"}), faults.RATE_LIMITED, 1),
         (Answer(status=503), faults.OVERLOADED, 4),
+        (Answer(status=529), faults.OVERLOADED, 4),
+        (Answer(status=413), faults.TOO_LARGE, 1),
         (Answer(status=500), faults.FAILED, 1),
         (Answer(status=404), faults.NO_SUCH_MODEL, 1),
         (Answer(status=400, error="prompt is too long: 9 tokens > 8"), faults.TOO_LARGE, 1),
@@ -154,7 +188,39 @@ async def test_each_failure_has_its_own_code(server, model, answer, code, reques
     server.default = answer
     error = await failure(model)
     assert (error.code, len(server.requests)) == (code, requests)
-    assert (answer.error or f"Scripted status {answer.status}") in error.message
+    assert error.message.endswith(": " + (answer.error or f"Scripted status {answer.status}"))
+
+
+@pytest.mark.parametrize(
+    ("model", "status", "words", "code"),
+    [
+        ("openai/mock", 429, "Request too large for mock on tokens per min (TPM)", faults.TOO_LARGE),
+        ("opencode/mock", 400, "the request exceeds the available context size", faults.TOO_LARGE),
+        ("ollama/coder", 400, "the input length exceeds the context length", faults.TOO_LARGE),
+        ("openrouter/a/b", 403, "a/b requires moderation on A. Your input was flagged", faults.FILTERED),
+        ("openrouter/a/b", 403, "Key limit exceeded", faults.QUOTA),
+        ("openrouter/a/b", 400, "a/b is not a valid model ID", faults.NO_SUCH_MODEL),
+        ("openrouter/a/b", 404, "No endpoints found that support image input", faults.REJECTED),
+    ],
+)
+async def test_a_providers_words_outrank_a_misleading_status(server, model, status, words, code):
+    server.default = Answer(status=status, error=words)
+    assert ((await failure(model)).code, len(server.requests)) == (code, 1)
+
+
+async def test_anthropic_is_asked_again_when_its_stream_opens_with_an_overload(server):
+    overload = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    server.script(Answer(error=overload), "At last.")
+    assert (await ask("anthropic/mock")).text == "At last."
+
+
+async def test_a_package_that_a_provider_needs_is_named(monkeypatch):
+    async def lacking(**_):
+        import a_providers_sdk  # noqa: F401
+
+    monkeypatch.setattr(backend._library(), "acompletion", lacking)
+    error = await failure("openai/mock")
+    assert (error.code, "a_providers_sdk" in error.message) == ("ORACLE_PROVIDER_UNAVAILABLE", True)
 
 
 async def test_quota_is_known_by_its_code_alone(server):

@@ -48,7 +48,7 @@ class Answer:
     hold: threading.Event | None = None
     """The reply stops after its first chunk until this is set."""
     finish: str | None = "stop"
-    """`stop`, `length` or `content_filter`. None ends the stream after the text, with no end signal."""
+    """`stop`, `length`, `content_filter` or a provider's own word. None ends the stream with no signal."""
     prompt_tokens: int | None = None
     cached_tokens: int = 0
     cache_written_tokens: int = 0

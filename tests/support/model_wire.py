@@ -102,7 +102,10 @@ class ChatCompletions:
             "prompt_tokens": turn.prompt_tokens,
             "completion_tokens": turn.output_tokens,
             "total_tokens": turn.prompt_tokens + turn.output_tokens,
-            "prompt_tokens_details": {"cached_tokens": turn.cached_tokens},
+            "prompt_tokens_details": {
+                "cached_tokens": turn.cached_tokens,
+                "cache_write_tokens": turn.cache_written_tokens,
+            },
         }
         return {"usage": usage} if turn.report_usage else {}
 

@@ -22,6 +22,8 @@ EMPTY = "ORACLE_EMPTY_RESPONSE"
 FILTERED = "ORACLE_RESPONSE_FILTERED"
 INCOMPLETE = "ORACLE_RESPONSE_INCOMPLETE"
 
+LOOPED = "The model began to repeat itself, and was stopped."
+
 _ANOTHER = "or pick another model from `oracle models`."
 _WORDING = {
     AUTH: ("did not accept the credentials", "Check the provider's key in Oracle's environment."),
@@ -40,12 +42,19 @@ _WORDING = {
 # Providers put these under many statuses, and CLIs give no status at all.
 _BY_WORDS = {
     QUOTA: r"insufficient.(quota|balance|credit|funds)|exceeded your current quota|credit balance"
-    r"|quota.{0,20}exhausted|exhausted.{0,20}quota|usage limit|hit your .{0,20}limit|spend(ing)? (limit|cap)",
-    TOO_LARGE: r"context.(length|window)|prompt is too long|input token count|exceeds the maximum length",
+    r"|quota.{0,20}exhausted|exhausted.{0,20}quota|usage limit|hit your .{0,20}limit|spend(ing)? (limit|cap)"
+    r"|key limit exceeded",
+    TOO_LARGE: r"context.(length|window|size)|prompt is too long|input token count|exceeds the maximum length"
+    r"|maximum prompt length|request too large",
+    FILTERED: r"requires moderation|reason: content_filter",
     AUTH: r"api.key (is )?not valid|(invalid|incorrect|missing) (x-)?api.key|not (logged|signed) in|/login"
     r"|\b401\b.{0,3}unauthori[sz]ed|set an auth method|(sign|log) in again",
     UNREACHABLE: r"connection (error|refused)|(cannot|unable to|failed to) connect|connect call failed"
     r"|econnrefused|enotfound|name resolution|fetch failed|error sending request",
+    INCOMPLETE: r"stream closed before",
+    OVERLOADED: r"- Overloaded\b|overloaded_error",
+    NO_SUCH_MODEL: r"not a valid model ID",
+    REJECTED: r"no endpoints found that support",
 }
 _BY_STATUS = {
     400: REJECTED,

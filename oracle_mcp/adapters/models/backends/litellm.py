@@ -4,21 +4,18 @@ import asyncio
 import base64
 import logging
 import os
-import re
-import time
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any
 from urllib.parse import quote
 
 from oracle_mcp.adapters.models import faults, keys, ollama, tool_calls
+from oracle_mcp.adapters.models.litellm_errors import explained, retry_after
 from oracle_mcp.adapters.models.prices import cost_of
 from oracle_mcp.adapters.models.protocol import Listener, Media, Message, Reply, Request, Route, Usage
-from oracle_mcp.core.errors import OracleError
 
 # Without these, importing litellm fetches prices and tokenizers and reads any `.env` that it finds.
 _OFFLINE = {
@@ -33,8 +30,16 @@ _RETRIED = (faults.RATE_LIMITED, faults.OVERLOADED)
 _PAUSES = (1.0, 4.0, 10.0)
 _LONGEST_PAUSE = 60
 _EMPTY_ATTEMPTS = 2
-# Anthropic bills what it writes to its five-minute cache at 1.25 times the input price.
+# Providers' reasons for giving up on an answer, all of which litellm would report as a normal finish.
+_BROKEN_FINISHES = (
+    *("error", "ERROR", "network_error", "server_timeout", "insufficient_system_resource", "aborted"),
+    *("MALFORMED_RESPONSE", "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS"),
+    *("MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED"),
+)
+_FINISHES = {reason: reason for reason in _BROKEN_FINISHES} | {"MODEL_ARMOR": "content_filter"}
+# Anthropic and OpenAI bill what they write to a cache at 1.25 times the input price.
 _CACHE_WRITE_SURCHARGE = 0.25
+_TAKE_ANY_EFFORT = ("openai/", "azure/", "openrouter/", "xai/", "groq/")
 # The consultation has its own deadline, which litellm's must not undercut.
 _TIMEOUT_SECONDS = 24 * 3600
 
@@ -47,7 +52,11 @@ def _library() -> Any:
         "ignore", "Items? .* on TypedDict class|Pydantic serializer warnings", UserWarning
     )
     import litellm
+    from litellm.litellm_core_utils import core_helpers
 
+    # A stream keeps no trace of the provider's own reason, so there is no public way to learn it.
+    table = "_FINISH_REASON_MAP"
+    setattr(core_helpers, table, {**getattr(core_helpers, table, {}), **_FINISHES})
     litellm.suppress_debug_info = True
     # Otherwise it tokenizes the whole prompt, and passes its guess off as the provider's count.
     litellm.disable_token_counter = True
@@ -104,6 +113,12 @@ class Litellm:
                 raise faults.fault(faults.FILTERED, route, details=spent)
             if last.finish is None:
                 raise faults.fault(faults.INCOMPLETE, route)
+            if last.finish in _BROKEN_FINISHES:
+                if text.strip() or len(attempts) == _EMPTY_ATTEMPTS:
+                    detail = f"the provider's reason was {last.finish}."
+                    raise faults.fault(faults.INCOMPLETE, route, detail, details=spent)
+                listener.activity("The answer broke off before it began; asking again.")
+                continue
             calls, echo = tool_calls.read(_library(), last.chunks)
             unread = faults.partial_reading(request, last.input_tokens)
             if calls:
@@ -132,7 +147,7 @@ async def _attempt_until_accepted(route: Route, request: Request, listener: List
                 await _stream(arguments | client, attempt, listener)
             return attempt
         except _failures() as error:
-            problem, asked = _explained(error, route, begun=bool(attempt.pieces)), _retry_after(error)
+            problem, asked = explained(error, route, begun=bool(attempt.pieces)), retry_after(error)
         # Raised out here, so that no traceback carries the provider's own text.
         usual = next(pauses, None)
         if problem.code not in _RETRIED or usual is None:
@@ -173,12 +188,7 @@ async def _stream(arguments: dict[str, Any], attempt: _Attempt, listener: Listen
             if "tools" in arguments:
                 attempt.chunks.append(chunk)
             if usage := getattr(chunk, "usage", None):
-                # litellm reports zero where the provider reported nothing.
-                attempt.input_tokens = usage.prompt_tokens or None
-                attempt.output_tokens = usage.completion_tokens if usage.total_tokens else None
-                attempt.cached_tokens = getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0
-                stored = getattr(usage, "cache_creation_input_tokens", 0) or 0
-                attempt.surcharged = stored * _CACHE_WRITE_SURCHARGE
+                _count(usage, attempt)
             for choice in chunk.choices[:1]:
                 if choice.delta.content:
                     attempt.pieces.append(choice.delta.content)
@@ -187,11 +197,23 @@ async def _stream(arguments: dict[str, Any], attempt: _Attempt, listener: Listen
                     thinking = True
                     listener.activity("Thinking.")
                 attempt.finish = choice.finish_reason or attempt.finish
+            # The usage comes last. After it litellm only assembles and prices the reply again, for its logs.
+            if stream.sent_stream_usage:
+                break
         # When a stream just stops, litellm makes up a normal finish.
         if not (stream.received_finish_reason or stream.intermittent_finish_reason):
             attempt.finish = None
     finally:
         await stream.aclose()
+
+
+def _count(usage: Any, attempt: _Attempt) -> None:
+    # litellm reports zero where the provider reported nothing.
+    attempt.input_tokens = usage.prompt_tokens or None
+    attempt.output_tokens = usage.completion_tokens if usage.total_tokens else None
+    attempt.cached_tokens = getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0
+    stored = getattr(usage.prompt_tokens_details, "cache_write_tokens", 0) or 0
+    attempt.surcharged = stored * _CACHE_WRITE_SURCHARGE
 
 
 def _arguments(route: Route, request: Request) -> dict[str, Any]:
@@ -217,11 +239,13 @@ def _arguments(route: Route, request: Request) -> dict[str, Any]:
         "api_version": route.extra.get("api_version"),
         "extra_headers": headers or None,
         "temperature": options.temperature,
-        "max_tokens": options.max_output_tokens,
+        _name_of_the_output_limit(route, address): options.max_output_tokens,
         "reasoning_effort": options.reasoning_effort,
         "num_ctx": ollama.context_size(route, request) if is_ollama else None,
+        # Otherwise Ollama drops whatever does not fit, and answers the rest.
+        "extra_body": {"truncate": False} if is_ollama else None,
     }
-    if options.reasoning_effort and str(route.model).startswith(("openai/", "azure/", "openrouter/")):
+    if options.reasoning_effort and str(route.model).startswith(_TAKE_ANY_EFFORT):
         # litellm would refuse it for any model that its table lacks. The server is the better judge.
         arguments["allowed_openai_params"] = ["reasoning_effort"]
     if request.tools:
@@ -231,6 +255,12 @@ def _arguments(route: Route, request: Request) -> dict[str, Any]:
             # Each step sends all the earlier ones again, and Anthropic caches only when asked.
             arguments["cache_control_injection_points"] = [{"location": "message", "index": -1}]
     return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _name_of_the_output_limit(route: Route, address: str | None) -> str:
+    """OpenAI's reasoning models refuse the old name, and a compatible server may know no other."""
+    is_openais = route.id.startswith("azure/") or (route.id.startswith("openai/") and not address)
+    return "max_completion_tokens" if is_openais else "max_tokens"
 
 
 def _is_ollama(route: Route) -> bool:
@@ -277,38 +307,6 @@ def _usage(route: Route, attempts: list[_Attempt]) -> Usage:
             ]
         ),
     )
-
-
-def _explained(error: Exception, route: Route, *, begun: bool) -> OracleError:
-    words = str(getattr(error, "message", None) or error).partition("Traceback (most recent call last)")[0]
-    words = re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception(?: \w+Error)? ?[-:] )+", "", words)
-    clues = f"{words} {getattr(error, 'body', None) or ''} {getattr(error.__context__, 'body', None) or ''}"
-    code = faults.INCOMPLETE if begun else faults.code_for(getattr(error, "status_code", None), clues)
-    if code == faults.QUOTA and "PerMinute" in words:
-        # Gemini words a limit for the minute as it words an empty account.
-        code = faults.RATE_LIMITED
-    if code == faults.REJECTED and isinstance(error, _library().ContentPolicyViolationError):
-        code = faults.FILTERED
-    remedy = f"Check {route.api_key_env}." if code == faults.AUTH and route.api_key_env else None
-    if code == faults.AUTH and keys.LOGIN in route.extra:
-        remedy = f"Run `oracle login --provider {route.extra[keys.LOGIN]}` again."
-    return faults.fault(code, route, words, remedy=remedy)
-
-
-def _retry_after(error: Exception) -> float | None:
-    """The seconds that the provider asked us to wait."""
-    response = getattr(error, "response", None)
-    headers = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", None) or {}
-    asked = next((str(value) for name, value in headers.items() if name.lower() == "retry-after"), None)
-    if asked is None:
-        in_body = re.search(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"', str(error))
-        return float(in_body[1]) if in_body else None
-    if re.fullmatch(r"\d+(\.\d+)?", asked):
-        return float(asked)
-    try:
-        return max(0.0, parsedate_to_datetime(asked).timestamp() - time.time())
-    except ValueError:
-        return None
 
 
 BACKEND = Litellm()
