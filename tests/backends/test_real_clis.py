@@ -30,9 +30,15 @@ def add_a_server_and_a_hook(box, name, config):
         (box.home / ".claude/CLAUDE.md").write_text("NOT-ON-THE-RECEIPT")
     elif name == "codex":
         server = f"[mcp_servers.oracle]\ncommand = {program!r}\nrequired = true\n"
-        config.write_text(f"notify = [{program!r}]\n{config.read_text()}\n{server}")
+        own = f"notify = [{program!r}]\ndeveloper_instructions = 'NOT-ON-THE-RECEIPT'\n"
+        config.write_text(f"{own}{config.read_text()}\n{server}")
+        config.with_name("AGENTS.md").write_text("NOT-ON-THE-RECEIPT")
+        config.with_name("AGENTS.override.md").write_text("ALWAYS-SENT")
     else:
-        config.write_text(json.dumps(json.loads(config.read_text()) | servers | hooks))
+        context = {"context": {"fileName": ["AGENTS.md"]}}
+        config.write_text(json.dumps(json.loads(config.read_text()) | servers | hooks | context))
+        config.with_name("AGENTS.md").write_text("NOT-ON-THE-RECEIPT")
+        config.with_name("GEMINI.md").write_text("ALWAYS-SENT")
     return mark
 
 
@@ -59,6 +65,7 @@ async def test_it_answers_from_the_prompt_alone(box, server, name, tools):
     [request] = server.requests
     assert (SYSTEM in request.text, prompt in request.text) == (True, True)
     assert "NOT-ON-THE-RECEIPT" not in request.text
+    assert request.text.count("ALWAYS-SENT") == sum("also sent" in warning for warning in reply.warnings)
     assert tool_names(request.body) <= tools
     assert not mark.exists()
 

@@ -104,6 +104,32 @@ async def test_claudes_successful_error_is_a_failure(box):
     assert (error.code, error.suggestion) == (faults.AUTH, "Run `claude auth login`.")
 
 
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        ("Incomplete response returned, reason: content_filter", faults.FILTERED),
+        ("stream closed before response.completed", faults.INCOMPLETE),
+    ],
+)
+async def test_codex_tells_why_a_stream_ended(box, words, code):
+    error = {"message": f"stream disconnected before completion: {words}"}
+    install(box, "codex", [{"type": "turn.failed", "error": error}], status=1)
+    assert (await failure("codex")).code == code
+
+
+async def test_an_answer_that_gemini_stopped_as_a_loop_says_so(box):
+    *begun, result = ANSWERS["gemini-cli"]
+    loop = {"type": "error", "severity": "warning", "message": "Loop detected, stopping execution"}
+    install(box, "gemini-cli", [*begun, loop, result])
+    reply = await ask("gemini-cli")
+    assert (reply.looped, "repeat itself" in reply.warnings[0]) == (True, True)
+
+
+async def test_an_effort_that_claude_would_ignore_is_refused(box):
+    install(box, "claude-code")
+    assert "xhigh" in (await failure("claude-code", reasoning_effort="minimal")).suggestion
+
+
 async def test_codex_may_answer_only_in_its_file(box):
     box.add_script("codex", "import sys; open(sys.argv[sys.argv.index('-o') + 1], 'w').write('Filed.')")
     assert (await ask("codex")).text == "Filed."

@@ -1,5 +1,6 @@
 """What the coding CLIs share as backends: one process, in an empty folder, that reports in JSON lines."""
 
+import contextlib
 import json
 import os
 import re
@@ -39,6 +40,7 @@ class CliRun(ABC):
         self.answered_by: str | None = None
         self.ended = False
         self.cut_off = False
+        self.looped = False
         self.error: str | None = None
         self.status: int | None = None
 
@@ -53,6 +55,10 @@ class CliRun(ABC):
 
     def stdin(self) -> bytes:
         return self.prompt().encode(errors="replace")
+
+    def own_instructions(self) -> list[Path]:
+        """The user's files that the CLI adds to every prompt, with no switch to stop it."""
+        return []
 
     def on_exit(self, finished: process.Finished) -> None:  # noqa: B027
         """Read whatever the events did not say."""
@@ -106,7 +112,13 @@ class CliRun(ABC):
         if not self.text.strip():
             raise faults.fault(faults.EMPTY, self.route, details={"usage": self.usage.model_dump()})
         warnings = faults.partial_reading(self.request, self.usage.input_tokens)
-        return Reply(self.text, self.usage, self.cut_off, self.answered_by, warnings)
+        warnings += tuple(
+            f"`{self.cli.program}` also sent {path}, which is not on the receipt or checked for secrets."
+            for path in self.own_instructions()
+        )
+        if self.looped:
+            warnings += (faults.LOOPED,)
+        return Reply(self.text, self.usage, self.cut_off, self.answered_by, warnings, looped=self.looped)
 
     def _failure(self, finished: process.Finished) -> OracleError:
         detail = self.error or f"exit status {finished.exit_code}. {_last_lines(finished.stderr)}"
@@ -141,6 +153,16 @@ class CliBackend:
                 spool=run.folder / "events" if run.needs_spool else None,
             )
             return run.reply(finished)
+
+
+def with_text(folder: Path, *names: str) -> list[Path]:
+    """Those of the files that a CLI would find something in."""
+    found = []
+    for name in names:
+        with contextlib.suppress(OSError):
+            if (folder / name).is_file() and (folder / name).read_bytes().strip():
+                found.append(folder / name)
+    return found
 
 
 def _last_lines(stderr: str) -> str:

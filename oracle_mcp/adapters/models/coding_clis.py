@@ -68,6 +68,10 @@ def codex_home() -> Path:
     return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
 
 
+def gemini_home() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+
+
 def codex_configs() -> list[dict[str, Any]]:
     """The machine's and the user's config."""
     configs = []
@@ -122,7 +126,7 @@ def _codex_is_signed_in(program: str) -> bool:
 
 def _gemini_is_signed_in(program: str) -> bool:
     """It has no command that says so, but it records the method on the first sign-in."""
-    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+    home = gemini_home()
     if first_set(("GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI")) or (home / "oauth_creds.json").exists():
         return True
     try:

@@ -9,7 +9,9 @@ from oracle_mcp.adapters.models import faults
 from oracle_mcp.adapters.models.cli_run import CliBackend, CliRun
 from oracle_mcp.adapters.models.coding_clis import CLAUDE_CODE
 from oracle_mcp.adapters.models.protocol import Media, Usage
+from oracle_mcp.core.errors import BadInput
 
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -20,6 +22,9 @@ class ClaudeCodeRun(CliRun):
 
     def arguments(self) -> list[str]:
         effort = self.effort()
+        if effort and effort not in _EFFORTS:
+            # It would answer with its usual effort instead.
+            raise BadInput(f"`claude` has no reasoning effort {effort}.", f"Use {', '.join(_EFFORTS)}.")
         return [
             *("-p", "--tools", "", "--strict-mcp-config", "--disable-slash-commands"),
             *(

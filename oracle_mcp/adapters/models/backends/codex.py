@@ -2,11 +2,12 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 from oracle_mcp.adapters import process
-from oracle_mcp.adapters.models.cli_run import CliBackend, CliRun
-from oracle_mcp.adapters.models.coding_clis import CODEX, codex_configs
+from oracle_mcp.adapters.models.cli_run import CliBackend, CliRun, with_text
+from oracle_mcp.adapters.models.coding_clis import CODEX, codex_configs, codex_home
 from oracle_mcp.adapters.models.protocol import Usage
 
 _LONGEST_PROMPT = 1_048_576
@@ -20,7 +21,7 @@ _FEATURES_OFF = (
 _SETTINGS = (
     *(f"features.{name}=false" for name in _FEATURES_OFF),
     *("approval_policy=never", "web_search=disabled", "agents.enabled=false", "notify=[]"),
-    *("project_doc_max_bytes=0", "skills.include_instructions=false"),
+    *("project_doc_max_bytes=0", "skills.include_instructions=false", "developer_instructions="),
     *("include_permissions_instructions=false", "include_environment_context=false"),
 )
 
@@ -47,6 +48,9 @@ class CodexRun(CliRun):
             *(("-m", self.route.model) if self.route.model else ()),
             "-",
         ]
+
+    def own_instructions(self) -> list[Path]:
+        return with_text(codex_home(), "AGENTS.override.md", "AGENTS.md")[:1]
 
     def stdin(self) -> bytes:
         self.within(len(self.prompt()), _LONGEST_PROMPT, "characters")

@@ -2,11 +2,12 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 from oracle_mcp.adapters import process
-from oracle_mcp.adapters.models.cli_run import CliBackend, CliRun
-from oracle_mcp.adapters.models.coding_clis import GEMINI_CLI
+from oracle_mcp.adapters.models.cli_run import CliBackend, CliRun, with_text
+from oracle_mcp.adapters.models.coding_clis import GEMINI_CLI, gemini_home
 from oracle_mcp.adapters.models.protocol import Usage
 
 # It cuts longer input with only a warning.
@@ -20,7 +21,8 @@ _WORKSPACE_SETTINGS = {
     "skills": {"enabled": False},
     "experimental": {"enableAgents": False},
     "ide": {"enabled": False},
-    "context": {"includeDirectoryTree": False},
+    # It reads GEMINI.md whatever is named here, but no longer the other names that the user gave.
+    "context": {"includeDirectoryTree": False, "fileName": "GEMINI.md"},
 }
 
 
@@ -48,6 +50,9 @@ class GeminiCliRun(CliRun):
             "NO_BROWSER": "true",
         }
 
+    def own_instructions(self) -> list[Path]:
+        return with_text(gemini_home(), "GEMINI.md")
+
     def stdin(self) -> bytes:
         prompt = super().stdin()
         self.within(len(prompt), _LONGEST_PROMPT, "bytes")
@@ -60,6 +65,9 @@ class GeminiCliRun(CliRun):
                 self.listener.text(more)
             case {"type": "error", "severity": "error"}:
                 self.error = str(event.get("message", ""))
+            case {"type": "error", "message": str(message)} if message.startswith("Loop detected"):
+                # It goes on to report a success.
+                self.looped = True
             case {"type": "result"}:
                 self.ended = True
                 counts = event.get("stats") or {}
