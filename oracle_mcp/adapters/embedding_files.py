@@ -1,11 +1,10 @@
 """Finding and fetching an embedding model's files. Looking for them imports nothing heavy."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
-from oracle_mcp.adapters.hugging_face import downloaded_folder, hub_cache, is_hub_name
+from oracle_mcp.adapters.hugging_face import downloaded_folder, hub_cache, is_hub_name, prepare_download
 from oracle_mcp.core.errors import Unavailable, first_line
 from oracle_mcp.core.paths import expanded
 
@@ -33,10 +32,6 @@ class ModelFiles(NamedTuple):
         return next((folder for folder in self.tokenizer.parents if folder.parent == hub_cache()), None)
 
 
-def is_offline() -> bool:
-    return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
-
-
 def on_disk(model: str) -> ModelFiles | None:
     try:
         folder = downloaded_folder(model) if is_hub_name(model) else expanded(model)
@@ -48,8 +43,9 @@ def on_disk(model: str) -> ModelFiles | None:
 
 
 def download(model: str) -> None:
+    failures = prepare_download()
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import HTTPError, RemoteEntryNotFoundError  # type: ignore[attr-defined]
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
     try:
         hf_hub_download(model, _TOKENIZER)
@@ -57,6 +53,6 @@ def download(model: str) -> None:
             hf_hub_download(model, _WEIGHTS[0])
         except RemoteEntryNotFoundError:
             hf_hub_download(model, _WEIGHTS[1])
-    except (HTTPError, OSError, ValueError, RuntimeError) as error:
+    except failures as error:
         cause = first_line(error)[:200]
         raise Unavailable(f"{model} could not be downloaded ({cause}).", "Check the network.") from error

@@ -14,6 +14,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from oracle_mcp.adapters.hugging_face import prepare_download
 from oracle_mcp.adapters.models.local_models import on_disk, positions_of
 from oracle_mcp.core.files import private_dir
 from oracle_mcp.core.project import home_dir
@@ -55,16 +56,14 @@ class Engine:
             lock.release()
 
     def _first_to_be_had(self, models: list[str]) -> tuple[str, Path]:
-        from huggingface_hub.errors import XetDownloadError
-        from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
-
+        failures = prepare_download()
         reasons: list[str] = []
         for model in models:
             try:
                 if folder := on_disk(model) or self._download(model):
                     return model, folder
                 reasons.append(f"{model} lacks safetensors weights or a tokenizer.json.")
-            except (OSError, ValueError, RuntimeError, XetDownloadError, httpx.HTTPError) as error:
+            except failures as error:
                 reasons.append(f"{model}: {str(error).strip().partition(chr(10))[0]}")
         raise Stop("download", " ".join(reasons))
 

@@ -13,7 +13,7 @@ from oracle_mcp.adapters.models.protocol import Listener, Reply, Request, Route,
 from oracle_mcp.core.errors import OracleError, Unavailable
 
 _ENGINE = "oracle_mcp.adapters.models.local_engine"
-_ENGINE_DEFAULTS = {"HF_HUB_DISABLE_TELEMETRY": "1", "MISTRALRS_CPU_KV_F32": "1", "RUST_LOG": "error"}
+_ENGINE_DEFAULTS = {"MISTRALRS_CPU_KV_F32": "1", "RUST_LOG": "error"}
 _REPORT_SECONDS = 20
 
 
@@ -109,7 +109,7 @@ class Local:
         if run.model != models[0]:
             warnings.append(f"{models[0]} could not be downloaded, so the weaker {run.model} answered.")
         if run.finish == "loop":
-            warnings.append("The model began to repeat itself, and was stopped.")
+            warnings.append(faults.LOOPED)
         return Reply(
             run.text,
             run.usage,

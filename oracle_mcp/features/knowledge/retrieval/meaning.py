@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from oracle_mcp.adapters import detached, embedding, embedding_files
-from oracle_mcp.adapters.embedding_files import OFF, is_offline, on_disk
-from oracle_mcp.adapters.hugging_face import is_hub_name
+from oracle_mcp.adapters.embedding_files import OFF, on_disk
+from oracle_mcp.adapters.hugging_face import is_hub_name, is_offline
 from oracle_mcp.core.errors import Unavailable
 from oracle_mcp.features.knowledge.retrieval import backlog
 
