@@ -31,7 +31,7 @@ class LogIn(OfProvider):
         "auto", description="`auto` takes a piped key, or else OAuth where it can, or else asks for a key."
     )
     client_id: Text | None = Field(
-        None, max_length=500, description="Your own OAuth client id, for Anthropic."
+        None, max_length=500, description="For the device flow, which Anthropic may not offer."
     )
     browser: bool = Field(True, description="Open a browser. Without one, you carry a code over.")
     store: Where | None = Field(None, description="Where to keep it; by default the keyring, or else a file.")

@@ -1,5 +1,3 @@
-import webbrowser
-
 import pytest
 
 from tests.support.stand_in import StandIn, keep_to_loopback
@@ -9,7 +7,6 @@ from tests.support.stand_in import StandIn, keep_to_loopback
 def sign_in(box, monkeypatch):
     """Both sign-ins' addresses. Logins go to a file, and no browser opens."""
     keep_to_loopback(monkeypatch)
-    monkeypatch.setattr(webbrowser, "open", lambda link: None)
     with StandIn() as server:
         box.env.update(ORACLE_ANTHROPIC_AUTH_URL=server.url, ORACLE_OPENROUTER_AUTH_URL=server.url)
         box.env["ORACLE_LOGIN_STORE"] = "file"

@@ -2,13 +2,13 @@ import base64
 import hashlib
 import json
 import time
-import webbrowser
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx
 import pytest
 
+from oracle_mcp.adapters import web_browser
 from oracle_mcp.adapters.login import anthropic, openrouter, store
 from oracle_mcp.core.errors import OracleError
 from tests.login.support import KEY, files_holding, log_in
@@ -85,6 +85,13 @@ def test_without_a_client_id_a_key_is_asked_for(sign_in):
     assert not sign_in.requests
 
 
+def test_a_failure_at_the_originals_address_points_to_what_works(sign_in, monkeypatch):
+    monkeypatch.setattr(anthropic, "URL", sign_in.url)
+    sign_in.__exit__()
+    remedy = oracle(*BY_DEVICE, "--json").error["suggestion"]
+    assert all(words in remedy for words in ("may not exist", "--method key", "claude-code"))
+
+
 @pytest.mark.parametrize(("word", "said"), [("access_denied", "declined"), ("expired_token", "expired")])
 def test_a_sign_in_that_is_not_finished_keeps_the_earlier_login(sign_in, word, said):
     log_in("anthropic")
@@ -154,7 +161,7 @@ def test_the_originals_login_is_used_renewed_in_place_and_removed(sign_in, provi
 
 
 @pytest.fixture
-def browser(box, monkeypatch):
+def browser(monkeypatch):
     """It follows the sign-in's link back to the callback, with the query that a test chooses."""
     visit = {"query": "code=code-77"}
 
@@ -164,9 +171,9 @@ def browser(box, monkeypatch):
         with httpx.Client(verify=False) as client:
             visit["stranger"] = client.get(callback.rpartition("/")[0] + "/guess?code=theirs").status_code
             client.get(f"{callback}?{visit['query']}")
+        return True
 
-    box.env["BROWSER"] = "stand-in"
-    monkeypatch.setattr(webbrowser, "open", come_back)
+    monkeypatch.setattr(web_browser, "show", come_back)
     return visit
 
 
@@ -190,9 +197,10 @@ def test_pkce_works_without_a_browser_on_this_machine(sign_in):
 def test_a_declined_or_abandoned_pkce_stores_nothing(browser, monkeypatch):
     browser["query"] = "error=access_denied"
     assert oracle("login", "--provider", "openrouter").code == 3
-    monkeypatch.setattr(webbrowser, "open", lambda link: None)
+    monkeypatch.setattr(web_browser, "show", lambda link: False)
     monkeypatch.setattr(openrouter, "WAIT_SECONDS", 0.01)
-    assert "--no-browser" in oracle("login", "--provider", "openrouter").err
+    said = oracle("login", "--provider", "openrouter").err
+    assert ("No browser opened" in said, "did not come back" in said) == (True, True)
     assert store.every() == []
 
 

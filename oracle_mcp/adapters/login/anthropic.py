@@ -1,4 +1,4 @@
-"""Anthropic's sign-in: the device flow of RFC 8628 with JSON bodies, and the renewal of its tokens."""
+"""The original Oracle's sign-in to Anthropic: RFC 8628 with JSON bodies, and the renewal of its tokens."""
 
 import time
 from collections.abc import Callable
@@ -18,6 +18,10 @@ from oracle_mcp.core.records import Record
 URL = "https://auth.anthropic.com"
 BETA = "oauth-2025-04-20"
 SECONDS = 30.0
+WHAT_WORKS = (
+    "Use an API key: `oracle login --provider anthropic --method key`. "
+    "For a Claude subscription, run `claude auth login` and use `--backend claude-code`."
+)
 _WHO = "Anthropic's sign-in"
 _DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 _SLOWER_BY = 5
@@ -48,9 +52,14 @@ class Tokens(Record):
 
 
 def begin(url: str, client_id: str) -> Device:
-    reply = _post(url, "device/code", {"client_id": client_id, "scope": "api"})
-    remedy = "Check the client id, or log in with an API key: `--method key`."
-    return service_replies.parsed(_WHO, Device, service_replies.accepted(_WHO, reply, remedy=remedy))
+    try:
+        reply = _post(url, "device/code", {"client_id": client_id, "scope": "api"})
+        document = service_replies.accepted(_WHO, reply, remedy=f"Check the client id. {WHAT_WORKS}")
+        return service_replies.parsed(_WHO, Device, document)
+    except OracleError as error:
+        if url == URL:
+            error.suggestion = f"Anthropic's own tools do not use {URL}, which may not exist. {WHAT_WORKS}"
+        raise
 
 
 def await_tokens(url: str, client_id: str, device: Device, pause: Callable[[float], object]) -> Tokens:

@@ -1,8 +1,6 @@
 """The person who is logging in. A secret is read here so that it is never a tool's argument."""
 
-import os
 import sys
-import threading
 
 from oracle_mcp.core.errors import BadInput, TooLarge
 from oracle_mcp.core.stdin import read_piped
@@ -36,11 +34,3 @@ def typed_secret(prompt: str) -> str:
         return getpass.getpass(prompt).strip()
     except (EOFError, UnicodeDecodeError):
         return ""
-
-
-def open_in_browser(link: str) -> None:
-    import webbrowser
-
-    # Without a display, a text browser would take the terminal over.
-    if sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
-        threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()

@@ -5,8 +5,9 @@ import hashlib
 import queue
 import secrets
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -49,14 +50,15 @@ class Callback:
         self.codes: queue.Queue[str | None] = queue.Queue()
 
     def code(self) -> str:
-        try:
-            code = self.codes.get(timeout=WAIT_SECONDS)
-        except queue.Empty:
-            remedy = "Log in again. If the browser is on another machine, add --no-browser."
-            raise OracleError("The browser did not come back in time.", remedy, code=http.TIMEOUT) from None
-        if not code:
-            raise Denied("The sign-in was declined in the browser.", store.again("openrouter"))
-        return code
+        deadline = time.monotonic() + WAIT_SECONDS
+        while time.monotonic() < deadline:
+            # On Windows, Ctrl-C takes effect only between waits.
+            with suppress(queue.Empty):
+                if code := self.codes.get(timeout=0.2):
+                    return code
+                raise Denied("The sign-in was declined in the browser.", store.again("openrouter"))
+        remedy = "Log in again. If the browser is on another machine, add --no-browser."
+        raise OracleError("The browser did not come back in time.", remedy, code=http.TIMEOUT)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 import time
 from typing import Literal
 
+from oracle_mcp.adapters import web_browser
 from oracle_mcp.adapters.login import console, store, system_keyring
 from oracle_mcp.adapters.login.store import Login, Secret
 from oracle_mcp.core.credentials import list_file
@@ -24,15 +25,10 @@ def obtain(
     key = console.piped_secret() if method == "key" or (method == "auto" and not client_id) else ""
     client_id = client_id or settings.login.anthropic_client_id
     if not key and method != "key":
-        if name == "anthropic" and client_id:
+        if name == "anthropic" and (client_id or method == "oauth"):
             return _by_device(account, settings, client_id, browser)
         if name == "openrouter":
             return _keyed(account), _by_pkce(settings, browser)
-        if method == "oauth" and name == "anthropic":
-            raise BadInput(
-                "The device flow needs an OAuth client id that Anthropic issued to you.",
-                "Give it with --client-id or ANTHROPIC_CLIENT_ID, or use an API key: `--method key`.",
-            )
         if method == "oauth":
             raise BadInput(f"{name} has no OAuth sign-in here.", "Use an API key: `--method key`.")
     key = key or console.typed_secret(f"API key for {name} (it is not shown): ")
@@ -91,14 +87,21 @@ def _one_word(text: str, noun: str) -> str:
     return text
 
 
-def _by_device(account: Account, settings: Settings, client_id: str, browser: bool) -> tuple[Login, Secret]:
+def _by_device(
+    account: Account, settings: Settings, client_id: str | None, browser: bool
+) -> tuple[Login, Secret]:
     from oracle_mcp.adapters.login import anthropic
 
+    if not client_id:
+        raise BadInput(
+            "The device flow needs a --client-id, and Anthropic documents no way to get one.",
+            anthropic.WHAT_WORKS,
+        )
     url = settings.login.anthropic_url or anthropic.URL
     device = anthropic.begin(url, client_id)
     console.tell(f"Open {device.verification_uri} and enter the code {device.user_code}. Ctrl-C cancels.")
     if browser:
-        console.open_in_browser(device.verification_uri_complete or device.verification_uri)
+        web_browser.show(device.verification_uri_complete or device.verification_uri)
     tokens = anthropic.await_tokens(url, client_id, device, time.sleep)
     login = Login(
         provider=account.name,
@@ -122,5 +125,6 @@ def _by_pkce(settings: Settings, browser: bool) -> Secret:
     with openrouter.listening() as callback:
         link = sign_in.link(callback.url)
         console.tell(f"Approve Oracle in a browser on this machine. Ctrl-C cancels.\n{link}")
-        console.open_in_browser(link)
+        if not web_browser.show(link):
+            console.tell("No browser opened. If yours is on another machine, start again with --no-browser.")
         return sign_in.key_for(callback.code())
