@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, Engine, inspect
 from sqlalchemy.exc import DBAPIError
 
-from oracle_mcp.store import engines
-from oracle_mcp.store.changes import CHANNEL, Changes, watch
+from oracle_mcp.store import engines, postgresql
+from oracle_mcp.store.changes import Changes, watch
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
 HEAD = "0009"
 VERSION_TABLE = "oracle_schema_version"
-_WRITE_LOCK = 0x6F7261636C65
 
 _opened: dict[tuple[str, bool], "Database"] = {}
 _opening = threading.Lock()
@@ -43,7 +42,7 @@ class Database:
             if self.path:
                 connection.exec_driver_sql("BEGIN")
             else:
-                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+                connection.exec_driver_sql(postgresql.begin_reading(engines.LOCK_SECONDS))
             yield connection
 
     @contextmanager
@@ -58,7 +57,7 @@ class Database:
         """Everything commits together, or nothing does."""
         from sqlalchemy.orm import Session
 
-        with self.locked() as connection, Session(connection) as session:
+        with self.locked(brief=True) as connection, Session(connection) as session:
             # A long-lived process must not write to tables that a newer Oracle has changed since.
             if (revision := _revision(connection)) != HEAD:
                 raise engines.newer_schema(self.name, revision)
@@ -66,13 +65,13 @@ class Database:
             session.flush()
 
     @contextmanager
-    def locked(self) -> Iterator[Connection]:
+    def locked(self, *, brief: bool = False) -> Iterator[Connection]:
+        """PostgreSQL takes the lock back from a `brief` writer that falls silent."""
         with self.connect() as connection:
             if self.path:
                 engines.begin_writing(connection.connection.driver_connection)
             else:
-                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})")
-                connection.exec_driver_sql(f"NOTIFY {CHANNEL}")
+                connection.exec_driver_sql(postgresql.begin_writing(engines.LOCK_SECONDS, brief=brief))
             yield connection
             connection.commit()
 

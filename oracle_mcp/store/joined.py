@@ -27,7 +27,7 @@ class Joined(Database):
     read = write
 
     @contextmanager
-    def connect(self) -> Iterator[Connection]:
+    def connect(self, *, brief: bool = False) -> Iterator[Connection]:
         yield self._tx.connection()
 
     view = locked = connect

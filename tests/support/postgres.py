@@ -12,6 +12,10 @@ import pytest
 from tests.support.sandbox import HOST_ENV, host_program
 
 _NOBODY = 65534
+# PostgreSQL will not run as root.
+AS_USER = (
+    {"user": _NOBODY, "group": _NOBODY, "extra_groups": []} if os.name != "nt" and not os.geteuid() else {}
+)
 
 
 def server_programs():
@@ -33,16 +37,15 @@ def running_server():
     programs = server_programs()
     if programs is None or os.name == "nt":
         pytest.skip("PostgreSQL's initdb is not installed")
-    # A socket's path must be short, and PostgreSQL will not run as root.
+    # A socket's path must be short.
     folder = Path(tempfile.mkdtemp(prefix="pg-", dir="/tmp"))
-    as_user = {"user": _NOBODY, "group": _NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
-    if as_user:
+    if AS_USER:
         os.chown(folder, _NOBODY, _NOBODY)
 
     def run(program, *args):
         command = [programs / program, "-D", folder / "data", *args]
         env = {"PATH": HOST_ENV.get("PATH", ""), "LC_ALL": "C"}
-        subprocess.run(command, cwd=folder, env=env, check=True, stdout=subprocess.DEVNULL, **as_user)
+        subprocess.run(command, cwd=folder, env=env, check=True, stdout=subprocess.DEVNULL, **AS_USER)
 
     run("initdb", "-U", "oracle", "-A", "trust", "-E", "UTF8", "--no-sync")
     run("pg_ctl", "-l", folder / "log", "-o", f"-k {folder} -c listen_addresses= -c fsync=off", "-w", "start")
