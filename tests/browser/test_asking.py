@@ -28,8 +28,28 @@ def test_the_prompt_arrives_whole_and_the_answer_is_markdown(box, site):
     assert answer["chat_url"] == f"{site.url}c/{prompt.chat}"
 
 
-def test_without_a_copy_button_the_markdown_is_rebuilt(site):
-    site.quirks["no_copy"] = True
+async def test_a_prompt_and_its_answer_may_share_one_turn(box, site):
+    site.quirks.update(paired=True, draft_files=["old.txt"], draft_tools=["Study"])
+    site.says(MARKDOWN, images=(picture("blue"),))
+    upload = box.write("map.png", picture("red"))
+    first = oracle_json("ask", "First", "-f", upload, "--web-search", "--conversation", "talk")
+    assert (first["response"], site.prompts[0].tools) == (MARKDOWN, ["Web search"])
+    assert "rebuilt" not in str(first["warnings"])
+    assert [Path(path).read_bytes() for path in first["images"]] == [picture("blue")]
+    # The prompt's own action bar is there from the start.
+    gate = site.pauses("The real answer.", preamble="Let me look.", meanwhile=())
+    async with memory_client() as client:
+        run = await tool_result(client, "oracle_ask", question="Second", conversation="talk", wait_seconds=0)
+        eventually(lambda: len(site.prompts) == 2)
+        waited = await tool_result(client, "oracle_wait", id=run["id"], wait_seconds=0.9)
+        gate.set()
+    assert (waited["status"], oracle_json("wait", run["id"])["response"]) == ("running", "The real answer.")
+    assert oracle("browser", "status", "--selectors").code == 0
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_without_a_copy_button_the_markdown_is_rebuilt(site, paired):
+    site.quirks.update(no_copy=True, paired=paired)
     site.says(MARKDOWN)
     answer = oracle_json("ask", "Why?")
     assert answer["response"] == MARKDOWN

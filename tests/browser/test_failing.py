@@ -108,7 +108,7 @@ def test_with_new_markup_an_override_and_a_retry_collect_the_answer(box, site):
     overrides = box.oracle_home / "browser-selectors.json"
     overrides.write_text('{"elements": {"finished": "button[", "copy": "[data-testid=new-23]"}}')
     assert "not a CSS selector" in failure("retry", run["id"])["error"]["message"]
-    overrides.write_text(overrides.read_text().replace("button[", "article button"))
+    overrides.write_text(overrides.read_text().replace("button[", "section button"))
     answer = oracle_json("retry", run["id"])
     assert (answer["response"], answer["warnings"], len(site.prompts)) == ("An answer.", [], 1)
 

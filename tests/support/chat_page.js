@@ -1,12 +1,20 @@
 // The stand-in chat page. It is awkward in the ways that the real one is reported to be.
 const quirks = JSON.parse(document.body.dataset.quirks);
+// `paired` is the layout since September 2026: no test ids, and one element for a prompt and its answer.
+const { paired } = quirks;
 const make = (tag, attributes = {}, ...children) => {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children);
   return element;
 };
-const id = (name) => ({ "data-testid": quirks.renamed?.includes(name) ? `new-${name.length}` : name });
+const labelled = {
+  "send-button": { type: "submit", "aria-label": "Send" },
+  "stop-button": { "aria-label": "Stop" },
+  "composer-plus-btn": { "aria-label": "Add files and more", "data-composer-navigation-target": "add-context" },
+  "copy-turn-action-button": { "aria-label": "Copy" },
+};
+const id = (name) => (paired ? labelled[name] : { "data-testid": quirks.renamed?.includes(name) ? `new-${name.length}` : name });
 const button = (attributes, label, action) => {
   const element = make("button", { type: "button", ...attributes }, label);
   element.addEventListener("click", action);
@@ -25,8 +33,9 @@ let working = false;
 const thread = make("main");
 const editor = make("div", quirks.new_composer
   ? { class: "editor-2", contenteditable: "true" }
-  : { id: "prompt-textarea", class: "ProseMirror", contenteditable: "true" });
-const extras = make("div");
+  : { ...(paired ? { "data-composer-markdown": "" } : { id: "prompt-textarea" }), class: "ProseMirror", contenteditable: "true" });
+const extras = make("div", paired && { "data-composer-attachments": "" });
+const chips = make("span");
 const actions = make("span");
 const input = make("input", { type: "file", multiple: "", hidden: "" });
 const plus = make("button", { type: "button", ...id("composer-plus-btn") }, "+");
@@ -38,7 +47,8 @@ if (!quirks.guest) sidebar.append(make("button", id("accounts-profile-button"), 
 // The real page keeps a hidden textarea beside its editor.
 const decoy = make("textarea", { name: "prompt-textarea", hidden: "" });
 const dictate = make("button", { type: "button", "aria-label": "Stop dictation" }, "mic");
-document.body.append(sidebar, picker, thread, make("form", {}, extras, decoy, editor, input, plus, dictate, actions));
+document.body.append(sidebar, picker, thread, make("form", paired && { "data-chatgpt-composer": "" }, extras, chips, decoy, editor, input, plus, dictate, actions));
+document.addEventListener("submit", (event) => event.preventDefault());
 if (quirks.notice) notify(quirks.notice);
 
 // Like ProseMirror, the editor keeps its own document, and draws one paragraph for each line.
@@ -62,8 +72,10 @@ function drawControls() {
   const without = (list, item) => list.filter((other) => other !== item);
   extras.replaceChildren(
     ...files.map((file) => make("span", file.id ? {} : { "data-state": "uploading" }, file.name,
-      button({ "aria-label": "Remove file" }, "x", () => { files = without(files, file); drawControls(); }))),
-    ...tools.map((tool) => button({ class: "__composer-pill" }, tool, () => { tools = without(tools, tool); drawControls(); })),
+      button({ "aria-label": `Remove ${paired ? file.name : "file"}` }, "x", () => { files = without(files, file); drawControls(); }))),
+  );
+  chips.replaceChildren(
+    ...tools.map((tool) => button(paired ? { "aria-label": `Remove ${tool}` } : { class: "__composer-pill" }, tool, () => { tools = without(tools, tool); drawControls(); })),
   );
   // Send can be pressed while an upload is under way, and the file is then lost.
   const control = working ? button(id("stop-button"), "Stop", () => post("/stop", { chat })) : text && button(id("send-button"), "Send", send);
@@ -88,8 +100,9 @@ input.addEventListener("change", () => {
 
 function openMenu(labels, choose) {
   const menu = make("div", { role: "menu" });
+  const kind = paired ? ["button", { "data-list-navigation-item": "true" }] : ["div", { class: "__menu-item" }];
   for (const label of labels) {
-    const item = make("div", { class: "__menu-item" }, make("div", {}, label), make("small", {}, "More about it"));
+    const item = make(...kind, make("div", {}, label), make("small", {}, "More about it"));
     item.addEventListener("pointerup", (event) => {
       if (!event.isTrusted) return;
       if (label === "More") return openMenu(["Deep research"], (chosen) => { menu.remove(); choose(chosen); });
@@ -110,8 +123,37 @@ onRealPress(picker, () => openMenu(["GPT-5.4 Instant", "GPT-5.4 Pro"], (label) =
   picker.textContent = `ChatGPT ${model}`;
 }));
 
-function drawTurn(turn, index) {
-  const article = make("article", { "data-testid": `conversation-turn-${index}` });
+function copyButton(source) {
+  const item = () => new ClipboardItem({ "text/plain": new Blob([source], { type: "text/plain" }) });
+  return button(id("copy-turn-action-button"), "Copy", () => navigator.clipboard.write([item()]));
+}
+
+function drawPair(asked, answer, index) {
+  const unit = (role, ...parts) => make("div", { "data-chatgpt-search-unit-key": `fallback-turn-${index}:0:${role}` }, ...parts);
+  const bar = (...buttons) => make("div", { class: "turn-action-controls" }, ...buttons);
+  const prose = (more) => make("div", { "data-markdown-text-style": "assistant-message", ...more });
+  const bubble = make("div", { "data-user-message-bubble": "true" }, make("div", { class: "markdown" }, asked.text));
+  const uploads = (asked.images ?? []).map((src) => make("img", { src }));
+  const pair = make("div", { "data-turn-key": index }, unit("user", ...uploads, bubble, bar(copyButton(asked.text))));
+  if (!answer) return pair;
+  const [status, body] = [prose({ "data-markdown-text-tone": "tertiary" }), prose()];
+  status.append("Searched 3 websites");
+  body.innerHTML = answer.html;
+  for (const block of body.querySelectorAll("pre")) {
+    const language = block.firstChild.className.replace("language-", "");
+    const lines = block.textContent.trimEnd().split("\n").map((line) => make("div", { class: "cm-line" }, line || make("br")));
+    const header = make("div", { "data-markdown-copy": "exclude" }, language, make("button", { "aria-label": "Copy" }));
+    block.replaceWith(make("div", { "data-markdown-copy": "code-block" }, header, make("div", { class: "cm-content", "data-language": language }, ...lines)));
+  }
+  pair.append(status, unit("assistant", make("h4", { "data-conversation-role": "assistant" }, "ChatGPT said:"), body));
+  for (const src of answer.images) pair.append(make("button", { "data-testid": "generated-image-preview" }, make("img", { src })));
+  if (answer.bar) pair.append(bar(quirks.no_copy ? "" : copyButton(answer.text), make("button", { "aria-label": "Regenerate response" }, "Again")));
+  return pair;
+}
+
+function drawTurn(turn, index, turns = []) {
+  if (paired) return turn.role === "user" ? drawPair(turn, turns[index + 1], index) : "";
+  const article = make("section", { "data-testid": `conversation-turn-${index}` });
   const message = make("div", { "data-message-author-role": turn.role });
   article.append(message);
   if (turn.role === "user") message.append(turn.text);
@@ -124,8 +166,7 @@ function drawTurn(turn, index) {
     // Each picture is drawn twice, beside an icon.
     for (const src of turn.images) message.append(make("div", { class: "group/imagegen-image" }, make("img", { src }), make("img", { src })));
     if (turn.frame) message.append(make("iframe", { src: turn.frame }));
-    const item = () => new ClipboardItem({ "text/plain": new Blob([turn.text], { type: "text/plain" }) });
-    if (turn.bar && !quirks.no_copy) article.append(button(id("copy-turn-action-button"), "Copy", () => navigator.clipboard.write([item()])));
+    if (turn.bar && !quirks.no_copy) article.append(copyButton(turn.text));
     if (turn.bar) article.append(button(id("good-response-turn-action-button"), "Good", () => {}));
   }
   return article;
@@ -151,7 +192,7 @@ async function send(event) {
   const prompt = { chat, text, tools, model, files: files.filter((file) => file.id) };
   thread.append(drawTurn({ role: "user", text }, thread.children.length));
   [text, files, tools, working] = ["", [], [], true];
-  if (!chat) history.replaceState(null, "", "/c/WEB:provisional");
+  if (!chat) history.replaceState(null, "", paired ? "/c/local-chatgpt%3Aprovisional" : "/c/WEB:provisional");
   drawEditor();
   const response = await post("/backend-api/conversation", prompt);
   if (!response.ok) {

@@ -147,7 +147,9 @@ class ChatSite:
             images = [
                 f"/backend-api/estuary/content?id={chat}/{index}/{n}" for n in range(len(answer.images))
             ]
-            yield {"role": "user", "text": prompt.text}
+            uploads = [data for name, data in prompt.files.items() if name.endswith(".png")]
+            shown = [f"/backend-api/estuary/content?upload={self.blobs.index(data)}" for data in uploads]
+            yield {"role": "user", "text": prompt.text, "images": shown}
             yield {
                 "role": "assistant",
                 "model": f"gpt-{prompt.model.lower().replace(' ', '-')}",
@@ -245,6 +247,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif path.startswith("/turns/"):
             chat = path.rpartition("/")[2]
             self.reply(*((list(site.turns(chat)), 200) if chat in site.chats else ("Gone", 404)))
+        elif query.startswith("upload="):
+            self.reply(site.blobs[int(query.removeprefix("upload="))], kind="image/png")
         elif path == "/backend-api/estuary/content":
             chat, turn, number = query.removeprefix("id=").split("/")
             self.reply(site.chats[chat][int(turn)][1].images[int(number)], kind="image/png")

@@ -190,16 +190,21 @@ def _as_markdown(html: str) -> str:
     from markdownify import ATX, MarkdownConverter
 
     def language(block: Tag) -> str:
+        if editor := block.select_one("[data-language]"):
+            return str(editor["data-language"])
         names = block.code.get_attribute_list("class") if block.code else []
         return next((name.removeprefix("language-") for name in names if name.startswith("language-")), "")
 
     page = BeautifulSoup(html, "html.parser")
     # A code block's header holds its language's name and a Copy button.
-    for block in page.select("pre"):
-        if code := block.code:
+    for block in page.select("pre, [data-markdown-copy='code-block']"):
+        if code := block.select_one("code, .cm-content"):
+            if lines := code.select(".cm-line"):
+                code.string = "\n".join(line.get_text() for line in lines)
             code.extract()
             block.clear()
             block.append(code)
+            block.name, code.name = "pre", "code"
     for button in page.select("button"):
         button.decompose()
     converter = MarkdownConverter(

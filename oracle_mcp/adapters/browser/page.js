@@ -18,15 +18,18 @@ async ({ operation, elements, mark, throughReplies, argument }) => {
   const outermost = (list) => list.filter((one) => !list.some((other) => other !== one && other.contains(one)));
   const turns = () => outermost(all("turn", [document], any));
   const isUsers = (turn) => within(turn, "user") || all("user", [turn], any).length > 0;
+  // Such a turn holds a prompt and its answer. The prompt has pictures, Markdown and buttons of its own.
+  const isPaired = (turn) => within(turn, "pairedTurn");
+  const answering = (name, answers, wanted = visible) =>
+    all(name, answers, (element) => wanted(element) && !within(element, "user"));
 
   // The turns that answer the prompt which carries the mark, or null when the page lacks that prompt.
   function replies() {
     const every = turns();
     const asked = mark ? every.findIndex((turn) => isUsers(turn) && turn.textContent.includes(mark)) : -1;
     if (asked < 0) return null;
-    const later = every.slice(asked + 1);
-    const next = throughReplies ? -1 : later.findIndex(isUsers);
-    return (next < 0 ? later : later.slice(0, next)).filter((turn) => !isUsers(turn));
+    const next = throughReplies ? -1 : every.findIndex((turn, index) => index > asked && isUsers(turn));
+    return every.slice(asked, next < 0 ? undefined : next).filter((turn) => isPaired(turn) || !isUsers(turn));
   }
 
   function typed(node) {
@@ -37,17 +40,23 @@ async ({ operation, elements, mark, throughReplies, argument }) => {
     return ["P", "DIV", "BR", "LI", "PRE"].includes(node.tagName) ? `${inner}\n` : inner;
   }
 
-  const blocks = (answers) => outermost(all("answer", answers.slice(-1)));
+  const blocks = (answers) => outermost(answering("answer", answers.slice(-1)));
+  // An answer's action bar comes after its text.
+  function actions(name, answers) {
+    const text = blocks(answers).at(-1);
+    const follows = (button) => !text || text.compareDocumentPosition(button) & Node.DOCUMENT_POSITION_FOLLOWING;
+    return parts(name, answers.slice(-1)).filter(follows);
+  }
   const firstLine = (element) => element.innerText.trim().split("\n")[0].trim();
 
   function reply(answers) {
     const last = answers.slice(-1);
-    const images = all("image", answers, any);
+    const images = answering("image", answers, any);
     const loaded = images.filter((image) => Math.min(image.naturalWidth, image.naturalHeight) >= 128);
     return {
       text: blocks(answers).map((block) => block.innerText).join("\n\n").trim(),
-      finished: parts("finished", last).length > 0,
-      thinking: all("thinking", last).length > 0 || images.some((image) => visible(image) && !image.complete),
+      finished: actions("finished", answers).length > 0,
+      thinking: answering("thinking", last).length > 0 || images.some((image) => visible(image) && !image.complete),
       error: parts("turnError", last).map((element) => tidy(element.innerText)).find(Boolean) ?? null,
       images: [...new Set(loaded.map((image) => image.currentSrc))],
       broken_images: images.filter((image) => image.complete && !image.naturalWidth).length,
@@ -84,7 +93,7 @@ async ({ operation, elements, mark, throughReplies, argument }) => {
         present: ["stop", "challenge", "login", "account", "toolMenu"].filter((name) => parts(name).length),
         notices: notices.map((notice) => tidy(notice.innerText).slice(0, 300)).filter(Boolean),
         history: all("history", [document], (link) => !within(link, "turn")).map((link) => link.href).slice(0, 20),
-        turns: turns().length,
+        turns: turns().length + turns().filter(isPaired).length,
         reply: answers && reply(answers),
       };
     },
@@ -122,7 +131,7 @@ async ({ operation, elements, mark, throughReplies, argument }) => {
     async copy() {
       const answers = replies() ?? [];
       const html = blocks(answers).map((block) => block.outerHTML).join("");
-      const [button] = parts("copy", answers.slice(-1));
+      const [button] = actions("copy", answers);
       if (!button || !navigator.clipboard) return { markdown: null, html };
       const markdown = await new Promise((resolve) => {
         navigator.clipboard.writeText = async (text) => resolve(text);

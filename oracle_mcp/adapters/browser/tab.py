@@ -196,7 +196,7 @@ class Tab:
         parts = urlsplit(url)
         name = parts.path.rpartition("/")[2]
         in_place = any(parts.path.endswith(f"{path}{name}") for path in self.selectors.paths["conversation"])
-        # A new conversation first has a provisional name such as `WEB:...`, which leads nowhere.
+        # A new conversation first has a provisional name with a colon in it, which leads nowhere.
         lasting = in_place and name.replace("-", "").isalnum() and self.setup.is_site(url)
         return parts._replace(query="", fragment="").geturl() if lasting else None
 
