@@ -13,9 +13,10 @@ import uvicorn
 from filelock import FileLock
 from mcp.server import Server
 from mcp.server.sse import SseServerTransport
-from mcp.server.transport_security import TransportSecuritySettings
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -23,6 +24,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from oracle_mcp.core.errors import BadInput, Denied, OracleError
 from oracle_mcp.core.files import private_dir, write_atomically
 from oracle_mcp.core.project import home_dir
+from oracle_mcp.server.runtime.protocols import Http
 
 TOKEN_VARIABLE = "ORACLE_MCP_TOKEN"
 
@@ -81,7 +83,7 @@ def serve_network(
         raise Denied(
             f"{host} is not a loopback address, so it needs a token.", "Leave out --no-auth or --host."
         )
-    own_names = [f"{own}:*" for own in (name, "127.0.0.1", "localhost", "[::1]")]
+    own_names = [own + port for own in (name, "127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
     security = TransportSecuritySettings(
         allowed_hosts=own_names,
         allowed_origins=[f"http://{own}" for own in own_names],
@@ -103,7 +105,7 @@ def serve_network(
     path = "mcp" if transport == "http" else "sse"
     announce(f"Oracle serves MCP at {place.url(listener)}/{path}\n{guard}")
     config = uvicorn.Config(
-        app, log_level="warning", timeout_graceful_shutdown=2, ws="none", proxy_headers=False
+        app, log_level="warning", timeout_graceful_shutdown=2, http=Http, ws="none", proxy_headers=False
     )
     uvicorn.Server(config).run([listener])
 
@@ -132,7 +134,10 @@ def _sse_app(server: Server[Any], security: TransportSecuritySettings) -> Starle
     # A class, since Starlette would give a plain function a request and expect a response of it.
     class Stream:
         async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-            await serve_sse(server, transport, scope, receive, send)
+            # The transport would refuse too, but then raises, which prints a traceback.
+            if refusal := await TransportSecurityMiddleware(security).validate_request(Request(scope)):
+                return await refusal(scope, receive, send)
+            return await serve_sse(server, transport, scope, receive, send)
 
     return Starlette(
         routes=[Route("/sse", Stream(), methods=["GET"]), Mount("/messages/", transport.handle_post_message)]

@@ -42,6 +42,7 @@ def listening(*args):
             yield re.search(r"http://\S+", process.stderr.readline())[0]
         finally:
             process.terminate()
+        assert "Request validation failed" not in process.stderr.read()
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
@@ -74,6 +75,8 @@ async def test_network_transports_need_the_token(box, transport):
             assert httpx.get(url, headers=wrong).status_code == 401
         assert httpx.get(url, headers=headers | {"Host": "rebound.example"}).status_code == 421
         assert httpx.get(url, headers=headers | {"Origin": "http://rebound.example"}).status_code == 403
+        # As Java's client does, it offers HTTP/2 with each request.
+        headers |= {"Connection": "Upgrade", "Upgrade": "h2c"}
         async with create_mcp_http_client(headers) as http:
             streams = (
                 streamable_http_client(url, http_client=http)

@@ -56,7 +56,12 @@ class _Routes:
         if methods := sorted({each.method for pattern, each in self._all if pattern.fullmatch(path)}):
             allowed = " or ".join(methods).replace("WS", "a WebSocket")
             advice = "A proxy must pass on the Upgrade and Connection headers." if "WS" in methods else ""
-            return OracleError(f"{path} takes {allowed}.", advice or "Use that.", code="ORACLE_WRONG_METHOD")
+            return OracleError(
+                f"{path} takes {allowed}.",
+                advice or "Use that.",
+                code="ORACLE_WRONG_METHOD",
+                details={"allow": sorted({method.replace("WS", "GET") for method in methods})},
+            )
         return NotFound(
             f"There is no route {path[:200]} on this port.", "GET /openapi.json lists the routes."
         )
@@ -94,7 +99,7 @@ class Gate:
         routes = self._local if local else self._public
         endpoint = routes.find(scope)
         answer = _Answer(send)
-        visit = Visit(self._runtime, scope, receive, answer.send)
+        visit = Visit(self._runtime, scope, receive)
         opening = Opening(is_stream=_is_stream(scope))
         self._open.add(opening)
         try:

@@ -14,6 +14,7 @@ _REFUSALS = {
     "404": "There is no such tool or record.",
     "409": "The tool could not do it as things stand.",
     "413": "The body, or an argument, is too large.",
+    "421": "The `Host` is not a loopback name.",
     "429": "Too many requests. Nothing was done; `Retry-After` says how long to wait.",
     "500": "A fault in Oracle.",
     "503": "The database or a backend cannot be reached, or the Runtime is stopping.",

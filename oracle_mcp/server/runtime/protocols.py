@@ -1,6 +1,11 @@
-"""uvicorn's protocols, with the limits that it lacks and a way to send frames that are already encoded."""
+"""uvicorn's protocols, with the limits that it lacks and a way to send frames that are already encoded.
+
+No setting of uvicorn's does any of this, and these classes are not its public API. Its minor version is
+therefore pinned, and tests/runtime/test_protocols.py fails when an upgrade changes what is relied on.
+"""
 
 import asyncio
+import re
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -13,6 +18,8 @@ from oracle_mcp.server.runtime.limits import HEAD_BYTES
 
 ENCODED = "oracle.websocket.encoded"
 """An ASGI message whose `bytes` are whole frames from `encode`."""
+# Java's client and `curl --http2` offer h2c. httptools would then drop the request's body.
+_OTHER_UPGRADE = re.compile(rb"\r\nupgrade:(?![ \t]*websocket)[^\r\n]*", re.IGNORECASE)
 
 
 def encode(text: str) -> bytes:
@@ -36,6 +43,8 @@ class Http(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        if self._head_bytes == 0 and (end := data.find(b"\r\n\r\n")) > 0:
+            data = _OTHER_UPGRADE.sub(b"", data[:end]) + data[end:]
         room = len(data)
         if self._head_bytes is not None:
             room = min(room, HEAD_BYTES - self._head_bytes)

@@ -121,7 +121,7 @@ async def list_tasks(visit: Visit) -> Response:
 
 def _task_route(verb: str, status: int = 200) -> Handler:
     async def handle(visit: Visit) -> Response:
-        key = visit.headers.get("idempotency-key") if visit.method != "GET" else None
+        key = visit.headers.get("idempotency-key") if visit.scope["method"] != "GET" else None
         keyed = {"request_key": key} if key else {}
         arguments = await visit.arguments() | visit.path_params | keyed | _WHOLE
         outcome = await visit.call(f"oracle_team_task_{verb}", arguments)

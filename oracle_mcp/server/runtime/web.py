@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote_to_bytes
 
 from pydantic_core import from_json, to_json
-from starlette.requests import HTTPConnection, Request
+from starlette.requests import HTTPConnection
 from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope
 
 from oracle_mcp.core.caller import Caller
 from oracle_mcp.core.errors import (
@@ -79,22 +79,25 @@ class Endpoint:
     """A way in besides the bearer tokens."""
 
 
-class Visit(Request):
+class Visit(HTTPConnection):
     """A request, or the opening of a WebSocket, that has passed the gate."""
 
     caller: Caller
 
-    def __init__(self, runtime: "Runtime", scope: Scope, receive: Receive, send: Send) -> None:
-        HTTPConnection.__init__(self, scope)
+    def __init__(self, runtime: "Runtime", scope: Scope, receive: Receive) -> None:
+        super().__init__(scope)
         self.runtime = runtime
-        self._receive, self._send = receive, send
-        self._body, self._stream_consumed, self._is_disconnected, self._form = b"", False, False, None
+        self.receive = receive
+        self._body = b""
         scope[VISIT] = self
 
     async def read_body(self, most: int) -> None:
         declared = self.headers.get("content-length", "0")
         size = int(declared) if declared.isdecimal() else 0
         if size <= most and (size or "transfer-encoding" in self.headers):
+            if "upgrade" in self.headers:
+                # The parser has dropped the body. `protocols.Http` prevents that when a head arrives whole.
+                raise BadInput("A request with a body cannot ask for an upgrade.", "Leave out that header.")
             self._body = await self._chunks(most)
         if max(size, len(self._body)) > most:
             raise TooLarge(f"The request's body is larger than {most:,} bytes.", "Send less at a time.")
@@ -102,7 +105,7 @@ class Visit(Request):
     async def _chunks(self, most: int) -> bytes:
         body = bytearray()
         while True:
-            message = await self._receive()
+            message = await self.receive()
             if message["type"] != "http.request":
                 raise BadInput("The request was cut short.", "Nothing was done. Send it again.")
             body += message.get("body", b"")
@@ -114,7 +117,7 @@ class Visit(Request):
         pending: list[Message] = [{"type": "http.request", "body": self._body, "more_body": False}]
 
         async def receive() -> Message:
-            return pending.pop() if pending else await self._receive()
+            return pending.pop() if pending else await self.receive()
 
         return receive
 
@@ -136,7 +139,7 @@ class Visit(Request):
         watchers: list[asyncio.Task[None]] = []
 
         async def watch() -> None:
-            while (await self._receive())["type"] == "http.request":
+            while (await self.receive())["type"] == "http.request":
                 continue
             observer.gone.set()
 
@@ -191,6 +194,8 @@ def refusal(error: OracleError, endpoint: Endpoint | None) -> Response:
     headers = {}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
+    elif status == 405 and error.details:
+        headers["Allow"] = ", ".join(error.details["allow"])
     elif status in (429, 503):
         headers["Retry-After"] = str(error.seconds if isinstance(error, Busy) else 1)
     return reply((endpoint.explain if endpoint else _explained)(error), status, headers)
