@@ -8,6 +8,7 @@ import pytest
 from oracle_mcp.features.setup import entry
 from oracle_mcp.features.setup.hooks_clients import STYLES
 from tests.support.drivers import oracle, oracle_json
+from tests.support.sandbox import host_program
 
 QUICK_SERVER = Path(__file__).parents[1] / "setup" / "quick_server.py"
 THEIRS = {"hooks": [{"type": "command", "command": "make lint"}]}
@@ -137,3 +138,16 @@ def test_a_client_with_no_hook_is_refused(box):
     assert "no hook for opencode" in oracle("setup-mcp", "--client", "opencode", "--hooks").err
     assert oracle("setup-mcp", "--agent", "builder").code == 2
     assert not list(box.repo.iterdir())
+
+
+@pytest.mark.parametrize(("client", "shell"), [("claude-code", "bash"), ("gemini", "pwsh")])
+def test_a_windows_hook_starts_from_an_awkward_folder_in_its_clients_shell(box, client, shell):
+    style = STYLES[client]
+    plain = style.command_line([r"C:\Zoë\python.exe", "--agent=a"], on_windows=True)
+    assert plain == "C:/Zoë/python.exe --agent=a"
+    program = box.add_script("Jo O'Neil’s $x (1)", "import sys; print(sys.argv[1:])")
+    line = style.command_line([str(program), "-m", "oracle_cli.hook", "--agent=a"], on_windows=True)
+    found = host_program(shell) or pytest.skip(f"{shell} is not installed")
+    box.env.update(POWERSHELL_TELEMETRY_OPTOUT="1", POWERSHELL_UPDATECHECK="Off")
+    done = subprocess.run([found, "-c", line], capture_output=True, text=True, timeout=100)
+    assert done.stdout.strip() == "['-m', 'oracle_cli.hook', '--agent=a']", done.stderr

@@ -1,8 +1,6 @@
 """Add Oracle's hooks to a client's configuration and take them out, leaving every other hook as it is."""
 
 import os
-import shlex
-import subprocess
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -103,8 +101,9 @@ class HookFile:
             if self.wake and event == style.on_stop:
                 words.append(f"--wake={_WAKE_SECONDS}")
                 settings = {"timeout": _WAKE_SECONDS + 60, "asyncRewake": True}
-            hook = {"type": "command", "command": _command_line(words), **settings}
-            events[event] = [{"hooks": [hook]} if style.grouped else {"command": hook["command"]}]
+            command = style.command_line(words, on_windows=os.name == "nt")
+            hook = {"type": "command", "command": command, **settings}
+            events[event] = [{"hooks": [hook]} if style.grouped else {"command": command}]
         return events
 
     def _edited(self, text: str, before: Events, after: Events) -> str:
@@ -128,11 +127,6 @@ class HookFile:
             raise StorageError(f"{self.path} is read-only.", "Make it writable, or use `--print`.")
         data = file.mark + self._edited(file.text, before, after).encode(file.encoding, "surrogateescape")
         write_atomically(self.path, data, private=self.scope == "user" and not exists)
-
-
-def _command_line(words: list[str]) -> str:
-    # On Windows some clients use Bash, which would eat a backslash.
-    return subprocess.list2cmdline(words).replace("\\", "/") if os.name == "nt" else shlex.join(words)
 
 
 def _is_ours(hook: Any) -> bool:

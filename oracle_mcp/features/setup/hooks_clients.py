@@ -1,5 +1,7 @@
 """Each client's hooks: where they are configured, and how one hands text to the agent."""
 
+import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +11,9 @@ from oracle_mcp.core.errors import BadInput
 from oracle_mcp.features.setup.clients import CLIENTS, ClientName, Scope, folder_named_by
 
 _TIMEOUT_SECONDS = 10
+_PLAIN_IN_EVERY_SHELL = re.compile(r"[\w:/.=~-]+")
+# PowerShell takes a curly quote for a straight one.
+_POWERSHELL_QUOTE = re.compile("['‘’‚‛]")
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,24 @@ class HookStyle:
     timeout: int = _TIMEOUT_SECONDS
     grouped: bool = True
     """An event lists groups of hooks, not the hooks themselves."""
+    bash_on_windows: bool = False
+    """The others give a hook to PowerShell there."""
     next_step: str = ""
 
     def path(self, scope: Scope, root: Path) -> Path:
         return root / self.project_file if scope == "project" else self.user_file()
+
+    def command_line(self, words: list[str], *, on_windows: bool) -> str:
+        if not on_windows:
+            return shlex.join(words)
+        # Bash would eat a backslash.
+        words = [word.replace("\\", "/") for word in words]
+        if all(map(_PLAIN_IN_EVERY_SHELL.fullmatch, words)):
+            return " ".join(words)
+        if self.bash_on_windows:
+            return shlex.join(words)
+        # Without the call operator, a quoted path is only a string.
+        return " ".join(["&", *map(_for_powershell, words)])
 
     def reply(self, event: str, text: str) -> dict[str, Any]:
         if event == self.on_stop:
@@ -41,6 +60,7 @@ STYLES: dict[ClientName, HookStyle] = {
         on_prompt="UserPromptSubmit",
         on_stop="Stop",
         go_on=lambda text: {"decision": "block", "reason": text},
+        bash_on_windows=True,
     ),
     "codex": HookStyle(
         project_file=".codex/hooks.json",
@@ -76,3 +96,8 @@ def style_of(client: ClientName) -> HookStyle:
             "Leave out --hooks. The agent can wait for mail with oracle_msg_inbox.",
         )
     return STYLES[client]
+
+
+def _for_powershell(word: str) -> str:
+    doubled = _POWERSHELL_QUOTE.sub(r"\g<0>\g<0>", word)
+    return word if _PLAIN_IN_EVERY_SHELL.fullmatch(word) else f"'{doubled}'"
