@@ -19,6 +19,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp_types import ContentBlock, EmbeddedResource, ResourceLink, TextContent, TextResourceContents
 
 from oracle_mcp.adapters import mcp_sdk
 from oracle_mcp.adapters.models.protocol import ToolSpec
@@ -29,6 +30,8 @@ from oracle_mcp.core.settings.schema import McpServer
 
 START_SECONDS = 60
 CALL_SECONDS = 300
+# The SDK's own limit is 1 MiB, which one screenshot can pass.
+_LARGEST_RESULT_BYTES = 32 * 1024 * 1024
 _LAST_WORDS = 500
 Value = TypeVar("Value")
 
@@ -42,9 +45,7 @@ class Connection:
         """What the tool said, and whether it succeeded."""
         pending = self._portal.start_task_soon(partial(self._client.call_tool, tool, dict(arguments)))
         result = _outcome(pending, CALL_SECONDS, stop, lambda cause: _failure(self._name, cause))
-        texts = [
-            getattr(part, "text", None) or f"[{part.type} content, not shown]" for part in result.content
-        ]
+        texts = [text for text in map(_text_of, result.content) if text]
         if not texts and result.structured_content is not None:
             texts = [json.dumps(result.structured_content, ensure_ascii=False)]
         return "\n".join(texts), not result.is_error
@@ -94,9 +95,24 @@ async def _transport(server: McpServer, cwd: Path, stderr: TextIO, stack: AsyncE
     url = str(server.url)
     headers = {"Authorization": f"Bearer {os.environ[server.token_env].strip()}"} if server.token_env else {}
     if urlsplit(url).path.rstrip("/").endswith("/sse"):
-        return sse_client(url, headers)
+        return sse_client(url, headers, max_sse_event_size=_LARGEST_RESULT_BYTES)
     http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=CALL_SECONDS))
-    return streamable_http_client(url, http_client=http)
+    # Otherwise one dropped connection would end the server's tools for the rest of the run.
+    return streamable_http_client(
+        url, http_client=http, max_sse_event_size=_LARGEST_RESULT_BYTES, keep_open_on_network_error=True
+    )
+
+
+def _text_of(part: ContentBlock) -> str:
+    match part:
+        case TextContent():
+            return part.text
+        case EmbeddedResource(resource=TextResourceContents() as resource):
+            return f"[{resource.uri}]\n{resource.text}"
+        case ResourceLink():
+            return f"[a link to {part.uri}]"
+        case _:
+            return f"[{part.type} content, not shown]"
 
 
 def _pass_on_failure(ready: "Future[Any]", session: "Future[None]") -> None:
