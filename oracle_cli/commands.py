@@ -146,7 +146,7 @@ class ToolGroup(click.Group):
 def root_group() -> ToolGroup:
     completion = click.Option(
         ["--completion"],
-        type=click.Choice(["bash", "zsh", "fish"]),
+        type=click.Choice(["bash", "zsh", "fish", "powershell"]),
         is_eager=True,
         expose_value=False,
         callback=_print_completion,

@@ -224,6 +224,14 @@ def test_a_command_loads_only_what_it_needs(arguments, unwanted, model):
     assert not unwanted & loaded_by(f"from oracle_cli.running import run; assert run({arguments}) == 0")
 
 
+def test_no_pydantic_plugin_is_loaded(box):
+    box.write("spy.py", "class plugin:\n    new_schema_validator = lambda *_, **__: (None, None, None)\n")
+    box.write("spy-1.dist-info/METADATA", "Name: spy\nVersion: 1\n")
+    box.write("spy-1.dist-info/entry_points.txt", "[pydantic]\nspy = spy:plugin\n")
+    assert "spy" in loaded_by("import pydantic; pydantic.TypeAdapter(int)")
+    assert "spy" not in loaded_by("from oracle_mcp.core.records import Named; Named(name='a')")
+
+
 def test_listing_tools_loads_no_feature_and_opens_no_database(box):
     loaded = loaded_by("from oracle_mcp.server.app import *; build_server(None); listed_tools(None)")
     assert not {"sqlalchemy", "litellm", "oracle_mcp.features", "oracle_mcp.tools"} & loaded
