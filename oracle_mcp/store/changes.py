@@ -11,14 +11,18 @@ from typing import Any, Protocol
 from sqlalchemy import Engine
 
 from oracle_mcp.store.doorbell import Doorbell, doorbell_on
+from oracle_mcp.store.postgresql import CHANNEL, is_pooled
 
-CHANNEL = "oracle_changes"
 _SECONDS_BETWEEN_CHECKS_FOR_CALLER = 0.5
 _EAGER_SECONDS = 2
 _EAGER_POLL_SECONDS = 0.003
 _POLL_SECONDS = 0.015
+# The bell rings for the write, and the commit shows only once the disk has it.
+_COMMIT_SECONDS = 0.01
+_COMMIT_POLL_SECONDS = 0.0003
 # Not every file system rings.
 _POLL_SECONDS_WITH_DOORBELL = 0.1
+_POLL_SECONDS_THROUGH_POOLER = 0.1
 
 
 class Changes(Protocol):
@@ -42,6 +46,7 @@ class _Polled:
         self._path = path
         self._seen = self._version()
         self._changed_at = time.monotonic()
+        self._rang_at = -_COMMIT_SECONDS
 
     def _version(self) -> int:
         return int(self._connection.execute("PRAGMA data_version").fetchall()[0][0])
@@ -64,29 +69,49 @@ class _Polled:
         return doorbell_on(self._path.resolve().parent)
 
     def _pause(self) -> None:
-        # One change is usually followed soon by another, and a write by its commit.
-        if time.monotonic() - self._changed_at < _EAGER_SECONDS:
-            time.sleep(_EAGER_POLL_SECONDS)
-        elif self._doorbell is None:
-            time.sleep(_POLL_SECONDS)
-        elif self._doorbell.wait(_POLL_SECONDS_WITH_DOORBELL):
-            self._changed_at = time.monotonic()
+        # One change is usually followed soon by another.
+        eager = time.monotonic() - self._changed_at < _EAGER_SECONDS
+        if self._doorbell is None:
+            time.sleep(_EAGER_POLL_SECONDS if eager else _POLL_SECONDS)
+        elif time.monotonic() - self._rang_at < _COMMIT_SECONDS:
+            time.sleep(_COMMIT_POLL_SECONDS)
+        elif self._doorbell.wait(_EAGER_POLL_SECONDS if eager else _POLL_SECONDS_WITH_DOORBELL):
+            self._rang_at = self._changed_at = time.monotonic()
 
 
 class _Notified:
     def __init__(self, connection: Any) -> None:
         self._connection = connection
-        connection.autocommit = True
         connection.execute(f"LISTEN {CHANNEL}")
 
     def wait(self, seconds: float) -> bool:
         return bool(list(self._connection.notifies(timeout=seconds, stop_after=1)))
 
 
+class _Pooled:
+    """A pooler would pass notifications to another client. Any commit changes the server's snapshot."""
+
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+        self._seen = self._snapshot()
+
+    def _snapshot(self) -> str:
+        return str(self._connection.execute("SELECT pg_current_snapshot()::text").fetchone()[0])
+
+    def wait(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while True:
+            # Pausing first keeps a server that is busy with other databases from spinning a waiter.
+            time.sleep(max(0, min(_POLL_SECONDS_THROUGH_POOLER, deadline - time.monotonic())))
+            before, self._seen = self._seen, self._snapshot()
+            if before != self._seen or time.monotonic() >= deadline:
+                return before != self._seen
+
+
 @contextmanager
 def watch(engine: Engine) -> Iterator[Changes]:
     connection = engine.raw_connection()
-    driver = connection.driver_connection
+    driver: Any = connection.driver_connection
     try:
         if engine.dialect.name == "sqlite":
             with closing(_Polled(driver, Path(engine.url.database or ""))) as polled:
@@ -94,6 +119,7 @@ def watch(engine: Engine) -> Iterator[Changes]:
         else:
             # A listening connection must not go back to the pool.
             connection.detach()
-            yield _Notified(driver)
+            driver.autocommit = True
+            yield _Pooled(driver) if is_pooled(driver) else _Notified(driver)
     finally:
         connection.close()

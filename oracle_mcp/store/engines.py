@@ -1,46 +1,31 @@
 """Connecting to SQLite and PostgreSQL, and what their failures mean."""
 
-import json
 import os
 import sqlite3
 import time
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from oracle_mcp.core.errors import ConfigInvalid, StorageError
 from oracle_mcp.core.files import private_dir
 from oracle_mcp.core.project import home_dir
+from oracle_mcp.store import postgresql
+from oracle_mcp.store.tables.columns import json_bytes
 
 LOCK_SECONDS = 30
 _TURN_MILLISECONDS = 20
-# Only a process that has needed so many at once, such as a Runtime, keeps them.
-_KEPT_CONNECTIONS = 10
-# Without these, a server that vanishes from the network is waited for for hours.
-_PATIENCE = {
-    "connect_timeout": 10,
-    "keepalives_idle": 15,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 30_000,
-}
+# It brought RETURNING.
+_OLDEST_SQLITE = (3, 35)
+_LOCK_NOT_AVAILABLE = "55P03"
 _URL_REMEDY = "Set ORACLE_DATABASE_URL to postgresql://USER@HOST/NAME or sqlite:////PATH, or unset it."
 
 
-def _to_json(value: object) -> str:
-    # A prompt is megabytes, which this writes and reads several times faster than `json`.
-    try:
-        return to_json(value).decode()
-    except ValueError:
-        # Half a surrogate pair, as in a provider's error, is no text.
-        return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
-
-
 _COMMON: dict[str, Any] = {
-    "json_serializer": _to_json,
+    "json_serializer": lambda value: json_bytes(value).decode(),
     "json_deserializer": from_json,
     "max_overflow": -1,
     "hide_parameters": True,
@@ -54,6 +39,9 @@ def address_of(url: str | None) -> URL:
         address = make_url(url)
     except (ArgumentError, ValueError):
         raise ConfigInvalid("The database URL cannot be read.", _URL_REMEDY) from None
+    if "@" in (address.host or ""):
+        # The rest of the password has been taken for the host, which an error would show.
+        raise ConfigInvalid("The database URL has more than one @.", "In a password, write @ as %40.")
     kind = address.get_backend_name()
     if kind in ("postgresql", "postgres"):
         return address.set(drivername="postgresql+psycopg")
@@ -67,7 +55,8 @@ def address_of_file(path: Path) -> URL:
 
 
 def shown(address: URL) -> str:
-    return address.difference_update_query(["password"]).render_as_string().replace("+psycopg", "")
+    secrets = [name for name in address.query if name.endswith(("password", "secret", "_key"))]
+    return address.difference_update_query(secrets).render_as_string().replace("+psycopg", "")
 
 
 def sqlite_path(address: URL) -> Path | None:
@@ -85,7 +74,15 @@ def file_identity(path: Path | None) -> int | None:
 def create(address: URL, *, wal: bool) -> Engine:
     path = sqlite_path(address)
     if path is None:
-        return _postgresql(address)
+        try:
+            return postgresql.create(address, **_COMMON)
+        except ArgumentError as error:
+            raise ConfigInvalid(f"The database URL cannot be read: {error}.", _URL_REMEDY) from None
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StorageError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Oracle needs 3.35 or newer.",
+            "Install Oracle with a Python that brings its own, such as one from `uv python install`.",
+        )
     if not path.exists():
         if path.is_relative_to(home_dir()):
             private_dir(home_dir())
@@ -107,26 +104,6 @@ def mark_in_use(path: Path) -> None:
 
 def _marker(path: Path) -> Path:
     return path.with_name(f"{path.name}.created")
-
-
-def _postgresql(address: URL) -> Engine:
-    options = {name: value for name, value in _PATIENCE.items() if name not in address.query}
-    try:
-        engine = create_engine(
-            address, connect_args=options, pool_pre_ping=True, pool_size=_KEPT_CONNECTIONS, **_COMMON
-        )
-    except ImportError:
-        raise StorageError(
-            "PostgreSQL needs a driver that is not installed.",
-            'In Oracle\'s checkout, run: pip install ".[postgres]"',
-        ) from None
-
-    @event.listens_for(engine, "connect")
-    def limit_waits(connection: sqlite3.Connection, _: object) -> None:
-        connection.execute(f"SET lock_timeout = '{LOCK_SECONDS}s'")
-        connection.commit()
-
-    return engine
 
 
 def _prepare(connection: sqlite3.Connection, *, wal: bool) -> None:
@@ -187,7 +164,8 @@ def explained(error: Exception, name: str, *, sqlite: bool) -> StorageError:
     code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return damaged(name, reason)
-    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED) or "lock timeout" in reason:
+    sqlstate = getattr(cause, "sqlstate", None)
+    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED) or sqlstate == _LOCK_NOT_AVAILABLE:
         remedy = f"Another program held its lock for {LOCK_SECONDS} s. End that program, or try again."
     elif code == sqlite3.SQLITE_FULL:
         remedy = "Free some disk space and try again."
@@ -198,5 +176,5 @@ def explained(error: Exception, name: str, *, sqlite: bool) -> StorageError:
             "Check that the file and its folder are writable, or set ORACLE_HOME_DIR to a folder that is."
         )
     else:
-        remedy = "Check that the server is running and that ORACLE_DATABASE_URL is right."
+        remedy = postgresql.remedy(sqlstate)
     return StorageError(f"The database {name} cannot be used: {reason}.", remedy)

@@ -14,11 +14,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import inspect
+from sqlalchemy import insert, inspect, select
 
 from oracle_mcp.store import tables, upgrade
 from oracle_mcp.store.database import HEAD, VERSION_TABLE, close_databases, open_database, stored_revision
 from oracle_mcp.store.tables.base import Base
+from oracle_mcp.store.tables.consultations import Prompt
 from tests.support.drivers import ORACLE, oracle, oracle_json
 
 for module in iter_modules(tables.__path__):
@@ -51,6 +52,16 @@ def test_the_migrations_build_the_models(either_database):
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, Base.metadata) == []
         assert not list(filter(ORIGINALS_TABLES.fullmatch, inspect(connection).get_table_names()))
+
+
+def test_a_prompt_is_stored_as_json_text(path):
+    parts = [{"text": "naïve \0 😀"}]
+    with database().connect() as connection:
+        connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+        connection.execute(insert(Prompt), {"consultation_id": "a", "system": "", "parts": parts})
+        assert connection.scalar(select(Prompt.parts)) == parts
+    ((stored,),) = run_sql(path, "SELECT parts FROM consultation_prompts")
+    assert stored == '[{"text":"naïve \\u0000 😀"}]'
 
 
 def test_the_originals_file_is_backed_up_and_kept_whole(path):
@@ -142,7 +153,7 @@ def test_the_file_is_private(path):
     assert path.stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("url", ["mysql://host/db", "not a url", "sqlite://"])
+@pytest.mark.parametrize("url", ["mysql://host/db", "not a url", "sqlite://", "postgresql:///db?port=x"])
 def test_an_unusable_url_is_named(box, url):
     box.env["ORACLE_DATABASE_URL"] = url
     ran = oracle("session")
@@ -153,3 +164,9 @@ def test_a_home_that_is_a_file_is_named(box):
     box.oracle_home.write_text("")
     ran = oracle("session")
     assert (ran.code, "ORACLE_HOME_DIR" in ran.err) == (1, True)
+
+
+def test_an_sqlite_that_is_too_old_is_named_before_anything_is_made(path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    assert "3.35 or newer" in oracle("session").err
+    assert not path.exists()

@@ -1,8 +1,25 @@
 """Column types that behave alike on SQLite and PostgreSQL. Importing them does not load the ORM."""
 
+import json
+from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any
 
-from sqlalchemy import DateTime, Dialect, MetaData, TypeDecorator
+from pydantic_core import from_json, to_json
+from sqlalchemy import (
+    JSON,
+    BindParameter,
+    ColumnElement,
+    DateTime,
+    Dialect,
+    LargeBinary,
+    MetaData,
+    Text,
+    TypeDecorator,
+    cast,
+    type_coerce,
+)
+from sqlalchemy.types import UserDefinedType
 
 
 class Moment(TypeDecorator[datetime]):
@@ -17,6 +34,38 @@ class Moment(TypeDecorator[datetime]):
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
+
+def json_bytes(value: object) -> bytes:
+    # A prompt is megabytes, which this writes several times faster than `json`.
+    try:
+        return to_json(value)
+    except ValueError:
+        # Half a surrogate pair, as in a provider's error, is no text.
+        return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+
+
+class _JsonAsBytes(UserDefinedType[Any]):
+    """Stored as text all the same. Making a Python string of it would take longer than parsing it."""
+
+    cache_ok = True
+
+    def get_col_spec(self, **_: Any) -> str:
+        return "JSON"
+
+    def bind_expression(self, value: BindParameter[Any]) -> ColumnElement[Any]:
+        return cast(value, Text)
+
+    def column_expression(self, column: ColumnElement[Any]) -> ColumnElement[Any]:
+        return type_coerce(cast(column, LargeBinary), self)
+
+    def bind_processor(self, dialect: Dialect) -> Callable[[Any], bytes]:
+        return json_bytes
+
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[bytes], Any]:
+        return from_json
+
+
+LARGE_JSON = JSON().with_variant(_JsonAsBytes(), "sqlite")
 
 METADATA = MetaData(
     naming_convention={

@@ -7,6 +7,7 @@ from sqlalchemy import ForeignKey, Index, LargeBinary, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from oracle_mcp.store.tables.base import Base
+from oracle_mcp.store.tables.columns import LARGE_JSON
 
 
 def _owner() -> Mapped[str]:
@@ -47,7 +48,7 @@ class Prompt(Base):
 
     consultation_id: Mapped[str] = _owner()
     system: Mapped[str]
-    parts: Mapped[list[Any]]
+    parts: Mapped[list[Any]] = mapped_column(LARGE_JSON)
 
 
 class StoredMedia(Base):
