@@ -12,9 +12,8 @@ _LONGEST_KEY = 16_384
 
 
 def private_keys(data: bytes) -> Iterator[Span]:
-    if b"PRIVATE KEY" not in data:
+    if not (edges := list(_KEY_HEADER.finditer(data))):
         return
-    edges = list(_KEY_HEADER.finditer(data))
     base64_line = re.compile(rb"(?<!\\)[A-Za-z0-9+/]{40,}=*")
     for edge, following in zip(edges, [*edges[1:], None], strict=False):
         if b"BEGIN " not in data[max(edge.start() - 24, 0) : edge.start()]:

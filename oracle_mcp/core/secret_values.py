@@ -44,14 +44,17 @@ _PLACEHOLDER = (
 )
 _LONGEST_NAME = 80
 _VARIABLE = rb"[\w.-]{0,80}(?i:password|passwd|secret|token|(?:api|secret|access|private)_?key)"
-# A sign that is quick to look for, and the form in which a value stands apart from its name.
+# A sign, which is quick to look for since it starts with a rare letter, and the form in which a value
+# stands apart from its name.
 _SET_APART = (
-    (b" value: ", "secret", rb"name: ['\"]?%b['\"]?\r?\n[ \t]+value: ['\"]?([^\s'\"]{4,2048})" % _VARIABLE),
+    (b"value: ", "secret", rb"name: ['\"]?%b['\"]?\r?\n[ \t]+value: ['\"]?([^\s'\"]{4,2048})" % _VARIABLE),
     (b"ENV ", "secret", rb"ENV %b[ \t]+['\"]?([^\s'\"=]{4,2048})['\"]?[ \t\r]*(?:\n|\Z)" % _VARIABLE),
-    (b"curl ", "password", rb"curl [^\n]{0,500}?(?<= )(?:-u|--user) ['\"]?[^\s:]{0,128}:([^\s'\"]{4,256})"),
-    (b"assword is ", "password", rb"assword is ['\"`]?((?=\S{0,64}[A-Za-z]\d)[^\s'\"`]{7,128}[^\s'\"`.,;)])"),
-    (b"ookie: ", "cookie", rb"ookie: [^\n]{0,500}?(?i:sess|sid|auth)[\w.-]{0,40}=([\w%.~+/=:-]{16,4096})"),
+    (b"url ", "password", rb"curl [^\n]{0,500}?(?<= )(?:-u|--user) ['\"]?[^\s:]{0,128}:([^\s'\"]{4,256})"),
+    (b"word is ", "password", rb"assword is ['\"`]?((?=\S{0,64}[A-Za-z]\d)[^\s'\"`]{7,128}[^\s'\"`.,;)])"),
+    (b"kie: ", "cookie", rb"ookie: [^\n]{0,500}?(?i:sess|sid|auth)[\w.-]{0,40}=([\w%.~+/=:-]{16,4096})"),
 )
+# On bytes, `in` takes twice as long.
+_SIGNS = {sign: re.compile(sign) for sign, _, _ in _SET_APART}
 
 
 def url_passwords(data: bytes) -> Iterator[Span]:
@@ -83,7 +86,7 @@ def assignments(data: bytes, is_config: bool) -> Iterator[Span]:
 def set_apart(data: bytes) -> Iterator[Span]:
     """Kubernetes and Dockerfile variables, curl's user, a password in a sentence, and session cookies."""
     for sign, kind, pattern in _SET_APART:
-        for match in re.finditer(pattern, data) if sign in data else ():
+        for match in re.finditer(pattern, data) if _SIGNS[sign].search(data) else ():
             if not _is_stand_in(match[1]):
                 yield *match.span(1), kind
 

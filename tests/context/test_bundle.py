@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -25,6 +26,15 @@ def test_a_file_goes_with_line_numbers_and_a_receipt(box):
     ]
     assert bundle.parts[0].lines == {1: "x = 1", 2: "", 3: "+y"}
     assert bundle.files[0].model_dump() == {"path": "a.py", "tokens": bundle.parts[0].tokens, "kind": "file"}
+
+
+def test_an_edit_is_sent_even_if_it_keeps_the_size_and_the_time(box):
+    file = box.write("a.py", "one")
+    status = file.stat()
+    assert "one" in packed("a.py").parts[0].text
+    file.write_text("two")
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert "two" in packed("a.py").parts[0].text
 
 
 def test_nothing_asked_is_an_empty_bundle():

@@ -1,6 +1,7 @@
 """Settings as flat keys, such as `caps.perDayUsd`, and the way between those and documents."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
@@ -114,6 +115,7 @@ def checked(values: Mapping[Key, Any], source: str, remedy: str) -> dict[Key, An
     return {key: typed[key] for key in values}
 
 
+@cache
 def _fields(section: type[Section]) -> dict[str, FieldInfo]:
     return {
         spelling: field

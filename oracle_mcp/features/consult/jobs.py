@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from oracle_mcp.adapters.models.protocol import BROWSER, Media, Place, Reply, Request, Route
@@ -16,6 +16,12 @@ from oracle_mcp.features.consult.records import SYNTHESIS, WORKING, Terms, sessi
 from oracle_mcp.features.context.parts import Part
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.consultations import Consultation, Lane, Prompt, StoredMedia
+
+# Built once, since a question waits for these two.
+_ITS_OWN = Lane.worker == bindparam("name")
+_CLAIM = (Lane.consultation_id, Lane.position, Lane.attempt)
+_HELD = select(*_CLAIM, Lane.status).where(Lane.status.in_(WORKING), _ITS_OWN)
+_START = update(Lane).where(Lane.status == "queued", _ITS_OWN).returning(*_CLAIM)
 
 
 class Claim(NamedTuple):
@@ -44,9 +50,8 @@ def take_over(db: Database, worker: str) -> None:
 
 
 def held_by(db: Database, worker: str) -> dict[Claim, str]:
-    query = select(Lane.consultation_id, Lane.position, Lane.attempt, Lane.status)
-    with db.read() as session:
-        rows = session.execute(query.where(Lane.status.in_(WORKING), Lane.worker == worker))
+    with db.view() as connection:
+        rows = connection.execute(_HELD, {"name": worker})
         return {
             Claim(consultation_id, position, attempt): status
             for consultation_id, position, attempt, status in rows
@@ -54,13 +59,9 @@ def held_by(db: Database, worker: str) -> dict[Claim, str]:
 
 
 def claim(db: Database, worker: str) -> list[Claim]:
-    started = update(Lane).filter_by(status="queued", worker=worker)
-    started = started.values(status="running", started_at=now(), lease_until=lanes.new_lease())
+    started = {"name": worker, "status": "running", "started_at": now(), "lease_until": lanes.new_lease()}
     with db.write() as tx:
-        return [
-            Claim(*row)
-            for row in tx.execute(started.returning(Lane.consultation_id, Lane.position, Lane.attempt))
-        ]
+        return [Claim(*row) for row in tx.connection().execute(_START, started)]
 
 
 def renew(db: Database, worker: str) -> None:

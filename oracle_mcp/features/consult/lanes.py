@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from oracle_mcp.adapters import workers
@@ -24,12 +24,14 @@ BILLED_FAILURES = (
     "ORACLE_RESPONSE_FILTERED",
     "ORACLE_RESPONSE_INCOMPLETE",
 )
+_LANES = select(Lane).filter_by(consultation_id=bindparam("id")).order_by(Lane.position)
+_AT_WORK = select(
+    Lane.consultation_id, Lane.position, Lane.status, Lane.worker, Lane.machine, Lane.lease_until
+).where(Lane.status.in_(WORKING))
 
 
 def lanes_of(session: Session, consultation_id: str) -> Sequence[Lane]:
-    return session.scalars(
-        select(Lane).filter_by(consultation_id=consultation_id).order_by(Lane.position)
-    ).all()
+    return session.scalars(_LANES, {"id": consultation_id}).all()
 
 
 def backend_of(lane: Lane) -> str | None:
@@ -126,8 +128,7 @@ def reap(db: Database) -> None:
 
 
 def _abandoned(session: Session) -> list[tuple[str, int]]:
-    columns = (Lane.consultation_id, Lane.position, Lane.status, Lane.worker, Lane.machine, Lane.lease_until)
-    working = session.execute(select(*columns).where(Lane.status.in_(WORKING))).all()
+    working = session.execute(_AT_WORK).all()
     here = workers.machine()
     dead = {
         name

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from oracle_mcp.adapters.models.protocol import Media
 from oracle_mcp.core.errors import BadInput, NotFound, TooLarge
@@ -14,7 +14,7 @@ from oracle_mcp.core.text import Decoded, decode
 from oracle_mcp.features.context import blocks, media
 from oracle_mcp.features.context.blocks import file_part, text_part
 from oracle_mcp.features.context.parts import Part
-from oracle_mcp.features.context.reading import BINARY, Budget, LeftOut, Oversize, read_bytes
+from oracle_mcp.features.context.reading import BINARY, Budget, LeftOut, Oversize, read_bytes, size_of
 from oracle_mcp.features.context.receipt import Redaction, SentItem, Skipped
 from oracle_mcp.features.context.selection import NO_FILES, TO_THE_END, Choice, Selection
 from oracle_mcp.features.context.workspace import Workspace, displayable
@@ -22,7 +22,7 @@ from oracle_mcp.features.context.workspace import Workspace, displayable
 __all__ = ["Bundle", "file_part", "pack", "text_part"]
 
 PIPED_LABEL = "stdin"
-_REMEMBERED_CHARS = 30_000
+_REMEMBERED_BYTES = 30_000
 
 
 @dataclass
@@ -56,13 +56,34 @@ def pack(
     return packer.finish()
 
 
-def _whole_block(redactor: Redactor, path: str, text: str) -> tuple[Part, list[Finding]]:
-    text, found = redactor.redact(blocks.with_plain_line_ends(text), path)
-    return blocks.numbered_part(path, blocks.lines_of(text)), found
+class _Packed(NamedTuple):
+    part: Part
+    item: SentItem
+    redactions: list[Redaction]
+
+
+def _packed(part: Part, found: Iterable[Finding], decoded: Decoded | None = None, **facts: Any) -> _Packed:
+    if decoded and (decoded.guessed or decoded.encoding != "utf-8"):
+        facts |= {"encoding": decoded.encoding, "encoding_guessed": decoded.guessed or None}
+    item = SentItem(path=part.path, tokens=part.tokens, kind=part.kind, **facts)
+    return _Packed(part, item, [Redaction(path=part.path, kind=kind, line=line) for kind, line in found])
+
+
+def _decoded(data: bytes) -> Decoded:
+    if decoded := decode(data):
+        return decoded
+    raise LeftOut(BINARY)
+
+
+def _whole_file(redactor: Redactor, path: str, data: bytes) -> tuple[_Packed, int]:
+    """With the size of its text."""
+    decoded = _decoded(data)
+    text, found = redactor.redact(blocks.with_plain_line_ends(decoded.text), path)
+    return _packed(blocks.numbered_part(path, blocks.lines_of(text)), found, decoded), size_of(decoded.text)
 
 
 # An agent asks its server about the same files again and again. The key is their content, never their time.
-_remembered_block = lru_cache(maxsize=1000)(_whole_block)
+_remembered_file = lru_cache(maxsize=1000)(_whole_file)
 
 
 class _Packer:
@@ -81,10 +102,13 @@ class _Packer:
             data = self._read(choice)
             if media.sniff(data) or (choice.named and media.named_like_media(choice.path)):
                 self._attach(choice, data)
-            elif decoded := decode(data):
-                self._add_source(choice, decoded)
+            elif choice.ranges:
+                self._add_lines(choice.path, choice.ranges, _decoded(data))
             else:
-                raise LeftOut(BINARY)
+                whole_file = _remembered_file if len(data) <= _REMEMBERED_BYTES else _whole_file
+                packed, size = whole_file(self._redactor, choice.path, data)
+                self._budget.spend(choice.path, size)
+                self._add(packed)
         except LeftOut as reason:
             self._skipped[choice.path] = str(reason)
 
@@ -135,19 +159,15 @@ class _Packer:
             )
         )
 
-    def _add_source(self, choice: Choice, decoded: Decoded) -> None:
-        if choice.ranges is None:
-            self._budget.spend(choice.path, decoded.text)
-            block = _remembered_block if len(decoded.text) <= _REMEMBERED_CHARS else _whole_block
-            self._add(*block(self._redactor, choice.path, decoded.text), decoded)
-            return
+    def _add_lines(self, path: str, ranges: list[blocks.Range], decoded: Decoded) -> None:
         # The whole file is scanned even for a range, which may begin in the middle of a key.
-        text, found = self._redactor.redact(blocks.with_plain_line_ends(decoded.text), choice.path)
+        text, found = self._redactor.redact(blocks.with_plain_line_ends(decoded.text), path)
         lines = blocks.lines_of(text)
-        shown = self._ranges_within(choice.path, choice.ranges, len(lines))
-        part = blocks.numbered_part(choice.path, lines, shown)
-        self._budget.spend(choice.path, part.text)
-        self._add(part, blocks.findings_within(found, shown, lines), decoded, lines=blocks.describe(shown))
+        shown = self._ranges_within(path, ranges, len(lines))
+        part = blocks.numbered_part(path, lines, shown)
+        self._budget.spend(path, size_of(part.text))
+        found = blocks.findings_within(found, shown, lines)
+        self._add(_packed(part, found, decoded, lines=blocks.describe(shown)))
 
     def _ranges_within(self, path: str, ranges: list[blocks.Range], total: int) -> list[blocks.Range]:
         for first, last in ranges:
@@ -164,24 +184,20 @@ class _Packer:
 
         changes = Changes(self._workspace, self._settings, self.selection, diff, staged)
         for change in changes.parts(self._redactor, self._budget):
-            self._add(change.part, change.found, change.decoded, change=change.change)
+            self._add(_packed(change.part, change.found, change.decoded, change=change.change))
         self._bundle.skipped += [Skipped(path=path, reason=why) for path, why in changes.skipped.items()]
         self._nothing_because = changes.nothing_because
 
     def add_text(self, context: str) -> None:
-        self._budget.spend(PIPED_LABEL, context)
+        self._budget.spend(PIPED_LABEL, size_of(context))
         encodable = context.encode(errors="replace").decode()
         text, found = self._redactor.redact(blocks.with_plain_line_ends(encodable))
-        self._add(blocks.block("text", PIPED_LABEL, text.removesuffix("\n")), found)
+        self._add(_packed(blocks.block("text", PIPED_LABEL, text.removesuffix("\n")), found))
 
-    def _add(
-        self, part: Part, found: Iterable[Finding], decoded: Decoded | None = None, **facts: Any
-    ) -> None:
-        if decoded and (decoded.guessed or decoded.encoding != "utf-8"):
-            facts |= {"encoding": decoded.encoding, "encoding_guessed": decoded.guessed or None}
-        self._bundle.parts.append(part)
-        self._bundle.files.append(SentItem(path=part.path, tokens=part.tokens, kind=part.kind, **facts))
-        self._bundle.redactions += [Redaction(path=part.path, kind=kind, line=line) for kind, line in found]
+    def _add(self, packed: _Packed) -> None:
+        self._bundle.parts.append(packed.part)
+        self._bundle.files.append(packed.item)
+        self._bundle.redactions += packed.redactions
 
     def finish(self) -> Bundle:
         bundle = self._bundle

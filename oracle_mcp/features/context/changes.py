@@ -15,7 +15,7 @@ from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.core.text import Decoded, decode
 from oracle_mcp.features.context import blocks, media
 from oracle_mcp.features.context.parts import Part
-from oracle_mcp.features.context.reading import BINARY, Budget, LeftOut, Oversize, read_bytes
+from oracle_mcp.features.context.reading import BINARY, Budget, LeftOut, Oversize, read_bytes, size_of
 from oracle_mcp.features.context.selection import MAX_FILES, Selection
 from oracle_mcp.features.context.workspace import (
     EXCLUDED,
@@ -76,7 +76,7 @@ class Changes:
                 pairs = [(blocks.lines_of(item.old), blocks.lines_of(item.new)) for item in batch]
                 for versions, edits in zip(batch, repository.compare(pairs), strict=True):
                     if changed := self._block(versions, edits, redactor):
-                        budget.spend(changed.part.path, changed.part.text)
+                        budget.spend(changed.part.path, size_of(changed.part.text))
                         any_sent = True
                         yield changed
         if not any_sent and not self.skipped:

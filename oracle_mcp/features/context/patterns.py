@@ -56,6 +56,8 @@ class Glob:
 
     def matches(self, path: str) -> bool:
         folder, _, name = path.rpartition("/")
+        if self._steps and (last := self._steps[-1]):
+            return len(self._steps) - 1 in self._states(folder) and bool(last(composed(name)))
         return len(self._steps) in self._advance(self._states(folder), name)
 
     def may_match_inside(self, folder: str) -> bool:

@@ -44,6 +44,10 @@ def read_bytes(path: str, limit: int) -> bytes:
         raise LeftOut(unreadable(error)) from None
 
 
+def size_of(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
 class Budget:
     """The text that one request may hold. It refuses as soon as the limit is passed."""
 
@@ -52,8 +56,7 @@ class Budget:
         self._spent = 0
         self._sizes: list[tuple[int, str]] = []
 
-    def spend(self, path: str, text: str) -> None:
-        size = len(text) if text.isascii() else len(text.encode(errors="replace"))
+    def spend(self, path: str, size: int) -> None:
         self._spent += size
         self._sizes.append((size, path))
         if self._spent > self._limit:

@@ -2,10 +2,15 @@
 
 from typing import Literal
 
+from pydantic import ConfigDict
+
 from oracle_mcp.core.records import Record, omitted_when_empty
 
 
 class SentItem(Record):
+    # A server gives the same one to each question about an unchanged file.
+    model_config = ConfigDict(frozen=True)
+
     path: str
     tokens: int
     kind: Literal["file", "diff", "text", "image", "pdf", "map"] = "file"
@@ -25,6 +30,8 @@ class Skipped(Record):
 
 
 class Redaction(Record):
+    model_config = ConfigDict(frozen=True)
+
     path: str
     kind: str
     line: int

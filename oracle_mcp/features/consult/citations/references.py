@@ -84,7 +84,9 @@ class ReferenceReader:
     def __init__(self, sent: SentFiles) -> None:
         self._sent = sent
         self._odd_names: dict[str, list[str]] = defaultdict(list)
-        for name in sorted(sent.names, key=len, reverse=True):
+        odd = [path.split("/") for path in sent.paths if not _WORD.fullmatch(path)]
+        spellings = dict.fromkeys("/".join(names[index:]) for names in odd for index in range(len(names)))
+        for name in sorted(spellings, key=len, reverse=True):
             if not _WORD.fullmatch(name) and (words := _WORD.findall(name)):
                 self._odd_names[words[-1].rpartition("/")[2]].append(name)
         self._latest: Name | None = None

@@ -89,31 +89,36 @@ class SentFiles:
                 files.setdefault(part.path, SentFile(part.path)).parts.append(part)
         self.files = list(files.values())
         self._by_path = {unicodedata.normalize("NFC", path): file for path, file in files.items()}
-        self._by_suffix: dict[str, list[SentFile]] = defaultdict(list)
-        for path, file in self._by_path.items():
-            names = path.split("/")
-            for index in range(len(names)):
-                self._by_suffix["/".join(names[index:])].append(file)
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        for path in self._by_path:
+            self._by_name[path.rpartition("/")[2]].append(path)
+        self._by_suffix: dict[str, list[SentFile]] = {}
 
     @property
-    def names(self) -> list[str]:
-        """Every path, and every shorter way to write one."""
-        return list(self._by_suffix)
+    def paths(self) -> list[str]:
+        return list(self._by_path)
+
+    def _ending_with(self, suffix: str) -> list[SentFile]:
+        if suffix not in self._by_suffix:
+            named = self._by_name.get(suffix.rpartition("/")[2], ())
+            ending = [path for path in named if path == suffix or path.endswith(f"/{suffix}")]
+            self._by_suffix[suffix] = [self._by_path[path] for path in ending]
+        return self._by_suffix[suffix]
 
     def resolve(self, written: str) -> list[SentFile]:
         """The files that a path, written with `/`, may mean."""
         if written in self._by_path:
             return [self._by_path[written]]
-        if written in self._by_suffix:
-            return self._by_suffix[written]
+        if files := self._ending_with(written):
+            return files
         if ".../" in written:
             head, _, tail = written.rpartition(".../")
-            return [file for file in self._by_suffix.get(tail, []) if file.path.startswith(head)]
+            return [file for file in self._ending_with(tail) if file.path.startswith(head)]
         for slash in re.finditer("/", written):
             prefix, rest = written[: slash.end()], written[slash.end() :]
             if _ROOTED.fullmatch(prefix) and not _OTHER_PROJECT.search(prefix):
                 if rest in self._by_path:
                     return [self._by_path[rest]]
-                if prefix == "./" and rest in self._by_suffix:
-                    return self._by_suffix[rest]
+                if prefix == "./" and (files := self._ending_with(rest)):
+                    return files
         return []
