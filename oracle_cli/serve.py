@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 import click
@@ -17,6 +19,7 @@ from oracle_mcp.core.errors import BadInput
 from oracle_mcp.toolkit.catalogue import choose_toolsets
 
 _WIND_UP_SECONDS = 6
+_NO_PLUGINS = "PYDANTIC_DISABLE_PLUGINS"
 
 
 @click.command(context_settings=SETTINGS)
@@ -42,12 +45,10 @@ def serve(transport: str, host: str | None, port: int | None, toolsets: str, no_
     chosen = choose_toolsets(toolsets.split(","))
     if transport == "stdio" and (host or port is not None or no_auth):
         raise BadInput("--host, --port and --no-auth do not apply to stdio.", "Add --transport http or sse.")
-    gc.disable()
-    from oracle_mcp.server.app import build_server
+    with _loading():
+        from oracle_mcp.server.app import build_server
 
-    server = build_server(chosen)
-    gc.freeze()
-    gc.enable()
+        server = build_server(chosen)
     if transport == "stdio":
         from oracle_mcp.server.stdio import serve_stdio
 
@@ -59,7 +60,23 @@ def serve(transport: str, host: str | None, port: int | None, toolsets: str, no_
         serve_network(server, transport, address, authenticate=not no_auth, announce=output.note)
 
 
+@contextmanager
+def _loading() -> Iterator[None]:
+    """For the SDK's import, which builds some hundreds of pydantic models and frees nothing."""
+    gc.disable()
+    # pydantic would search every package for plugins. The user's commands must not inherit the switch.
+    switch = {} if _NO_PLUGINS in os.environ else {_NO_PLUGINS: "__all__"}
+    os.environ.update(switch)
+    yield
+    for name in switch:
+        del os.environ[name]
+    gc.freeze()
+    gc.enable()
+
+
 def main() -> NoReturn:
+    # One question makes thousands of objects, and nearly all are freed without the collector.
+    gc.set_threshold(50_000, 20, 20)
     code = run(sys.argv[1:], serve, "oracle-mcp")
     # Python waits for every thread, so a call that is stuck would leave an orphan behind.
     watchdog = threading.Timer(_WIND_UP_SECONDS, os._exit, [code])
