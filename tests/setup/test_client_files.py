@@ -323,6 +323,22 @@ def test_an_entry_in_the_other_scope_is_pointed_out(box):
     assert "--scope user --remove" in remove("claude-code", force=True).notes[0]
 
 
+def test_an_entry_from_claude_mcp_add_is_pointed_out_since_it_wins(box):
+    servers = {"mcpServers": {"oracle": {"command": "npx"}}}
+    users = box.home / ".claude.json"
+    users.write_text(json.dumps({"projects": {"/elsewhere": servers, "odd": None}}))
+    assert add("claude-code").warnings == []
+    users.write_text(json.dumps({"projects": {str(box.repo): servers}}))
+    (warning,) = add("claude-code").warnings
+    assert "claude mcp remove oracle -s local" in warning
+    assert install.installed_entries(find_project())[0].warnings == [warning]
+
+
+def test_more_tools_than_the_client_takes_are_pointed_out(box):
+    box.add_script("oracle-mcp", QUICK_SERVER.replace('"object"}}]', '"object"}}] * 129'))
+    assert ("takes 128 tools" in add("vscode").warnings[0], add("claude-code").warnings) == (True, [])
+
+
 def test_installed_entries_reports_live_dead_foreign_and_unreadable_ones(box, launcher):
     add("codex", "user")
     box.write(".mcp.json", '{"mcpServers": {"oracle": {"command": "/moved/oracle-mcp"}}}')

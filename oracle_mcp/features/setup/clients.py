@@ -49,6 +49,8 @@ class Client:
     project_step: str = ""
     """What the client needs before it obeys a project's file."""
     toolsets: tuple[str, ...] = ()
+    most_tools: int | None = None
+    """In one request to its model, from all its servers."""
     inherits_environment: bool = True
     command_is_list: bool = False
     also_reads_jsonc: bool = False
@@ -142,6 +144,7 @@ _ALL = (
         user_file=_vscode_user_file,
         settings=lambda _: {"type": "stdio", "env": dict(_OPEN_FOLDER)},
         next_step="In VS Code, open a folder, run `MCP: List Servers` and start oracle.",
+        most_tools=128,
     ),
     Client(
         name="gemini",

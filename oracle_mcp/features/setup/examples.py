@@ -22,7 +22,7 @@ _OVER_HTTP: dict[ClientName, Entry] = {
     | {key: value for key, value in CLIENTS["codex"].settings([]).items() if key != "env_vars"},
     "cursor": {"url": _URL} | _bearer(f"${{env:{_TOKEN}}}"),
     "vscode": {"type": "http", "url": _URL} | _bearer(f"${{env:{_TOKEN}}}"),
-    "gemini": {"httpUrl": _URL} | _bearer(f"${{{_TOKEN}}}"),
+    "gemini": {"type": "http", "url": _URL} | _bearer(f"${{{_TOKEN}}}"),
     "opencode": {"type": "remote", "url": _URL, "oauth": False} | _bearer(f"{{env:{_TOKEN}}}"),
 }
 

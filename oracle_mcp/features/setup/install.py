@@ -92,6 +92,12 @@ def install(
         # A running client may have saved its file during the handshake.
         file = file.reread()
         file.save(entry, afresh=status == "replaced", private=scope == "user")
+    warnings = _obstacles(file, entry, project) + _overridden(client, scope, project, file.path)
+    if client.most_tools and proof.tools > client.most_tools:
+        warnings.append(
+            f"{client.title} takes {client.most_tools} tools in a request, and this entry lists "
+            f"{proof.tools}. Choose fewer with --toolsets."
+        )
     return Setup(
         client=name,
         scope=scope,
@@ -99,7 +105,7 @@ def install(
         status=status,
         command=entries.command_of(entry),
         handshake=proof,
-        warnings=_obstacles(file, entry) + _overridden(client, scope, project, file.path),
+        warnings=warnings,
         notes=_notes(file, scope, entry, plain),
     )
 
@@ -143,7 +149,7 @@ def _installed(client: Client, scope: Scope, project: Project) -> InstalledEntry
     found.command = entries.command_of(file.entry)
     found.exists = bool(found.command and shutil.which(found.command[0]))
     found.ours = entries.is_ours(file.entry)
-    found.warnings = _obstacles(file, file.entry) if found.ours else []
+    found.warnings = _obstacles(file, file.entry, project) if found.ours else []
     return found
 
 
@@ -169,14 +175,32 @@ def _prove(client: Client, entry: Entry, project: Project, in_use: Sequence[str]
     )
 
 
-def _obstacles(file: ConfigFile, entry: Entry) -> list[str]:
+def _obstacles(file: ConfigFile, entry: Entry, project: Project) -> list[str]:
     found = [
         f"{file.client.title} cannot read {file.path} while it has {habit}. Save it as UTF-8 without that."
         for habit in file.unreadable_habits()
     ]
     if entry.get("enabled") is False or entry.get("disabled") is True:
         found.append(f"The entry is switched off in {file.path}. Switch it on there to use Oracle.")
+    if file.client.name == "claude-code" and _has_foreign_local_entry(file.client, project):
+        found.append(
+            f"In this project, Claude Code prefers another server named {SERVER_NAME}, of its local scope. "
+            f"`claude mcp remove {SERVER_NAME} -s local` takes that out."
+        )
     return found
+
+
+def _has_foreign_local_entry(claude: Client, project: Project) -> bool:
+    """`claude mcp add` keeps it in the user's file, under the main worktree's path. It beats both scopes."""
+    try:
+        projects = ConfigFile.find(claude, "user", project.root).document.get("projects")
+    except OracleError:
+        return False  # `installed_entries` reports it.
+    for folder, settings in projects.items() if isinstance(projects, dict) else ():
+        servers = settings.get(claude.section) if isinstance(settings, dict) else None
+        if os.path.normcase(folder) == project.key and isinstance(servers, dict) and SERVER_NAME in servers:
+            return not entries.is_ours(servers[SERVER_NAME])
+    return False
 
 
 def _overridden(client: Client, scope: Scope, project: Project, path: Path) -> list[str]:
