@@ -64,7 +64,7 @@ def _prepare(connection: Any, _: object) -> None:
 
 
 def is_pooled(connection: Any) -> bool:
-    """A pooler, under which each transaction may get another session, makes up the process id it announces."""
+    """A pooler may give each transaction another session, and makes up the process id it announces."""
     return bool(connection.execute("SELECT pg_backend_pid()").fetchone()[0] != connection.info.backend_pid)
 
 
