@@ -33,8 +33,13 @@ def ignored_paths(folder: Path) -> set[str] | None:
 
     None if Git cannot say, or ignores `folder` itself.
     """
-    listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
-    output = git_output(folder, listing, _TIMEOUT_SECONDS)
+    listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]
+    # Before 2.32, `--directory` misses what is ignored in an untracked folder. Such a Git refuses this too.
+    new_enough = ["--config-env", "oracle.unused=LC_ALL"]
+    output = git_output(folder, [*new_enough, *listing, "--directory"], _TIMEOUT_SECONDS)
+    if output is None and (files := git_output(folder, listing, _TIMEOUT_SECONDS)) is not None:
+        folders = git_output(folder, [*listing, "--directory"], _TIMEOUT_SECONDS)
+        output = None if folders is None else files + folders
     if output is None:
         return None
     paths = {path.rstrip("/") for path in os.fsdecode(output).split("\0") if path}

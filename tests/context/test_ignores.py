@@ -149,3 +149,15 @@ def test_brackets_may_hold_a_named_class_or_a_bracket(box):
     write_all(box, "src/log7", "src/logs", "src/x[")
     box.write(".gitignore", "log[[:digit:]]\nx[[a]\n")
     assert sent(packed("src")) == ["src/logs"]
+
+
+def test_a_git_before_2_32_is_asked_for_each_ignored_file(box):
+    write_all(box, "a.py", "new/a.swp", "new/b.py")
+    box.git("init")
+    (box.home / "ignored").write_text("*.swp\n")
+    box.git("config", "core.excludesFile", "~/ignored")
+    git = (box.bin / "git").resolve()
+    (box.bin / "git").unlink()
+    old = "if '--config-env' in sys.argv: sys.exit(129)\nif '--directory' in sys.argv: sys.exit(0)"
+    box.add_script("git", f"import os, sys\n{old}\nos.execv('{git}', sys.argv)")
+    assert sent(packed(".")) == ["a.py", "new/b.py"]

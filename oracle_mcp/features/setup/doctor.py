@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Literal
 
 from oracle_mcp import __version__
+from oracle_mcp.adapters.git_runner import GitFailed, own_filters_off
 from oracle_mcp.adapters.programs import on_path
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.failures import as_oracle_error
@@ -86,6 +87,15 @@ class _Doctor:
         yield "ok", f"{self._project.root} is {kind}", None
         if not on_path("git"):
             yield "warning", "Git is not on PATH, so --diff and --staged cannot work.", "Install Git."
+            return
+        try:
+            own_filters_off(self._project.root)
+        except GitFailed as cause:
+            yield (
+                "warning",
+                f"--diff and --staged cannot work: {cause}.",
+                "Check `git --version` and `git status`.",
+            )
 
     def config(self) -> Iterator[_Finding]:
         layers = load_layers(self._project)

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from oracle_mcp.adapters.git_runner import GitFailed, run_git
+from oracle_mcp.adapters.git_runner import GitFailed, own_filters_off, run_git
 from oracle_mcp.features.agent.workspace.fence import Fence
 from oracle_mcp.features.agent.workspace.history import is_closed
 from oracle_mcp.features.governance.risk import Judgement
@@ -41,6 +41,8 @@ def _reads_raw(call: list[str], fence: Fence, top: Path) -> bool:
     rest = [word for word in call[call.index(action) + 1 :] if not re.fullmatch(r"-[SG].+", word)]
     if action == "cat-file" and rest[:1] in (["-t"], ["-s"], ["-e"]):
         return False
+    if not _heeds_attributes(top):
+        return True
     lines = ("-L",) if action == "log" else ()
     if has_option(rest, ("-a", "--text", "--binary", "--batch", "--batch-command", "--stdin", *lines)):
         return True
@@ -49,6 +51,15 @@ def _reads_raw(call: list[str], fence: Fence, top: Path) -> bool:
         return any(UNKNOWN in word or fence.closed(os.path.normpath(word)) for word in rest)
     names = operands(rest[: rest.index("--")] if "--" in rest else rest)
     return any(UNKNOWN in name for name in names) or _names_raw_object(names, fence, top)
+
+
+def _heeds_attributes(top: Path) -> bool:
+    """Ours reach Git as settings in the environment, which one before 2.31 passes over."""
+    try:
+        own_filters_off(top)
+    except GitFailed:
+        return False
+    return True
 
 
 def _names_raw_object(names: list[str], fence: Fence, top: Path) -> bool:
