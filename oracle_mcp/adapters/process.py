@@ -149,8 +149,19 @@ def own_group() -> dict[str, Any]:
 
 def end_group(leader: int, *, force: bool) -> None:
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(leader)], capture_output=True, check=False)
+        _end_tree(leader)
     else:
         # macOS answers with a permission error when only zombies are left.
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL if force else signal.SIGTERM)
+
+
+def _end_tree(leader: int) -> None:
+    """Not by `taskkill`, which Windows would look for in the current folder first."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        top = psutil.Process(leader)
+        for process in (top, *top.children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                process.kill()

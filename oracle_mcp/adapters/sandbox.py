@@ -110,7 +110,7 @@ def _bubblewrap_options(rules: Confinement, blank: Path) -> list[str]:
 
 
 def seatbelt_profile(rules: Confinement) -> str:
-    """In this language the last rule that matches decides."""
+    """The last rule that matches decides, but one that names an operation outranks any with a `*`."""
     lines = [
         "(version 1)",
         "(deny default)",
@@ -118,6 +118,9 @@ def seatbelt_profile(rules: Confinement) -> str:
         "(allow signal process-info* (target same-sandbox))",
         '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))',
         '(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))',
+        # A test may open a terminal of its own, which alone carries this extension.
+        '(allow file-write-data file-ioctl (literal "/dev/ptmx")'
+        ' (require-all (regex #"^/dev/ttys") (extension "com.apple.sandbox.pty")))',
     ]
     if rules.network:
         lines += [
@@ -128,8 +131,8 @@ def seatbelt_profile(rules: Confinement) -> str:
             ' (global-name "com.apple.SystemConfiguration.configd"))',
         ]
     forms = {
-        "visible": "(allow file-read* (subpath {}))",
-        "writable": "(allow file-read* file-write* (subpath {}))",
+        "visible": "(allow file-read-data (subpath {}))",
+        "writable": "(allow file-read-data file-write* (subpath {}))",
         "pinned": "(deny file-write-unlink (literal {}))",
         "frozen": "(deny file-write* (subpath {}))",
         "hidden": "(deny file-read-data file-write* (subpath {}))",

@@ -21,6 +21,7 @@ _WAIT_SECONDS = 120
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
 PRAGMA journal_size_limit = 4000000;
+PRAGMA fullfsync = ON;
 CREATE TABLE IF NOT EXISTS contents (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS changes (
     number INTEGER PRIMARY KEY, run TEXT NOT NULL, path BLOB NOT NULL, before TEXT, after TEXT);

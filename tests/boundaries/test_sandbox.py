@@ -177,7 +177,7 @@ def test_the_seatbelt_profile_puts_the_nearest_rule_last_and_quotes_paths():
     assert "network" not in profile
     assert profile.splitlines()[-3:] == [
         '(deny file-read-data file-write* (subpath "/p"))',
-        '(allow file-read* file-write* (subpath "/p/a \\"b\\""))',
+        '(allow file-read-data file-write* (subpath "/p/a \\"b\\""))',
         '(deny file-write* (subpath "/p/a \\"b\\"/.git"))',
     ]
 

@@ -2,14 +2,17 @@ import shlex
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from filelock import FileLock
 
+from oracle_mcp.adapters import process
 from oracle_mcp.core.errors import OracleError, Unavailable
 from oracle_mcp.core.project import find_project
 from oracle_mcp.features.governance import commands
-from tests.support.drivers import eventually
+from tests.support.drivers import eventually, oracle
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="These commands are for a POSIX shell.")
 HOLDER = """
@@ -159,3 +162,12 @@ def test_a_git_that_takes_no_settings_from_the_environment_is_not_relied_on(box)
     box.add_script("git", f"import os, sys; del os.environ['GIT_CONFIG_COUNT']; os.execv('{git}', sys.argv)")
     with pytest.raises(OracleError, match=r"Git 2\.31 or newer"):
         tree()
+    assert "Git 2.31 or newer" in oracle("doctor").out
+
+
+def test_windows_ends_a_whole_tree(box):
+    with subprocess.Popen(f"{python(HOLDER)} & wait", shell=True, cwd=box.repo) as shell:
+        eventually((box.repo / "started").exists)
+        with patch.object(process, "sys", SimpleNamespace(platform="win32")):
+            process.end_group(shell.pid, force=False)
+    assert_holder_ends(box)

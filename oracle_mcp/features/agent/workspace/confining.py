@@ -36,6 +36,9 @@ def environment(rules: SandboxRules, scratch: str | None) -> dict[str, str]:
     }
     # Python takes a cached module for current if its source has the same size and second, as after an undo.
     env |= {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    if os.name == "nt":
+        # Otherwise `git status`, which only reads, would run a `git.bat` in the workspace.
+        env["NoDefaultCurrentDirectoryInExePath"] = "1"
     if scratch:
         env |= dict.fromkeys(_TEMPORARY, scratch)
         env |= {name: f"{scratch}/.cache/{name}" for name in _CACHES if name not in rules.environment}
