@@ -37,9 +37,9 @@ def test_a_schedule_from_adding_to_removal(box, time, either_database):
 
 
 def test_the_default_zone_is_the_machines(box):
-    box.env["TZ"] = "Asia/Kathmandu"
-    done = subprocess.run([*ORACLE, "schedule", "add", "a", "@daily", "true", "--json"], capture_output=True)
-    assert b"T00:00:00+05:45" in done.stdout
+    for name, zone, offset in (("a", "Asia/Tokyo", "09:00"), ("b", "Asia/Kathmandu", "05:45")):
+        box.env["TZ"] = zone
+        assert oracle_json("schedule", "add", name, "@daily", "true")["next_run_at"].endswith(f":00+{offset}")
 
 
 @pytest.mark.parametrize(
