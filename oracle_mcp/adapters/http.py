@@ -1,5 +1,6 @@
 """One HTTP request, with a limit on its whole time and on its size after decompression."""
 
+import contextlib
 import json
 import ssl
 import threading
@@ -7,7 +8,9 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
 
 from oracle_mcp import __version__
 from oracle_mcp.core.errors import ConfigInvalid, OracleError, TooLarge
@@ -65,7 +68,26 @@ def call_service(who: str, url: str, seconds: float, **request: Any) -> Response
     """For an address that the user chose. Redirects are not followed: a key would go with them."""
     if not url.lower().startswith(("http://", "https://")):
         raise ConfigInvalid(f"The address of {who} is not an http or https URL.", "See `oracle config show`.")
-    return exchange(who, url, seconds, _LARGEST_JSON, client={}, **request)
+    return exchange(who, url, seconds, _LARGEST_JSON, proxy=proxy_for(url), **request)
+
+
+def proxy_for(url: str) -> str | None:
+    """The environment's, or else the system's on macOS and Windows. This machine is reached directly."""
+    from urllib.request import getproxies, proxy_bypass
+
+    try:
+        parts = urlsplit(url)
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        return None
+    host, proxies = (parts.hostname or "").removesuffix("."), getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    own_machine = host == "localhost"
+    with contextlib.suppress(ValueError):
+        own_machine |= ip_address(host).is_loopback
+    if not proxy or own_machine or proxy_bypass(f"{host}:{port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def exchange(
@@ -74,12 +96,13 @@ def exchange(
     seconds: float,
     limit: int,
     *,
-    client: Mapping[str, Any],
+    proxy: str | None,
     tls_name: str | None = None,
     **request: Any,
 ) -> Response:
     """A POST if `request` has `json`. With `tls_name`, the certificate must be that name's."""
     import httpx
+    from socksio import SOCKSError
 
     def send(session: httpx.Client) -> Response:
         with session.stream("POST" if "json" in request else "GET", url, **request) as reply:
@@ -89,11 +112,13 @@ def exchange(
 
     try:
         tls = _tls(httpx.URL(url).scheme, tls_name)
-        with httpx.Client(headers=_HEADERS, timeout=seconds, verify=tls, **client) as session:
+        with httpx.Client(
+            headers=_HEADERS, timeout=seconds, verify=tls, proxy=proxy, trust_env=False
+        ) as session:
             return within(seconds, who, lambda: send(session))
     except httpx.TimeoutException:
         raise _too_slow(who) from None
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, SOCKSError, OSError, ValueError) as error:
         cause = preview(redact(str(error)).text, 300).rstrip(".") or type(error).__name__
         remedy = "Check the address, the network and any proxy."
         if "CERTIFICATE" in cause:
@@ -114,8 +139,11 @@ def _tls(scheme: str, name: str | None) -> ssl.SSLContext:
     context = httpx.create_ssl_context()
     if name:
         # httpx's `sni_hostname` does the same, but not inside a proxy's tunnel.
-        wrap = context.wrap_socket
+        wrap, wrap_inner = context.wrap_socket, context.wrap_bio
         context.wrap_socket = lambda sock, **_: wrap(sock, server_hostname=name)  # type: ignore[method-assign]
+        context.wrap_bio = lambda incoming, outgoing, **_: wrap_inner(
+            incoming, outgoing, server_hostname=name
+        )  # type: ignore[method-assign]
     return context
 
 

@@ -1,7 +1,7 @@
 """Reading a JSON service's reply, with each failure named as a model's would be and no key in it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -32,11 +32,24 @@ _BY_WORDS = {
     faults.AUTH: r"SUBSCRIPTION_TOKEN_INVALID|invalid_grant|invalid_client",
     faults.QUOTA: r"QUOTA_LIMITED|USAGE_LIMIT_EXCEEDED",
 }
-_ERROR_FIELDS = ("error", "code", "detail", "error_info", "error_description", "message", "msg")
+_ERROR_FIELDS = (
+    *("code", "error", "detail", "error_info", "error_description", "message", "msg"),
+    *("details", "meta", "errors"),
+)
 
 
-def accepted(who: str, reply: Response, secrets: Sequence[str] = (), remedy: str = _LATER) -> dict[str, Any]:
-    """The reply's JSON object. `remedy` is for credentials or a request that the service refuses."""
+def accepted(
+    who: str,
+    reply: Response,
+    secrets: Sequence[str] = (),
+    remedy: str = _LATER,
+    *,
+    meanings: Mapping[int, str] | None = None,
+) -> dict[str, Any]:
+    """The reply's JSON object. `remedy` is for credentials or a request that the service refuses.
+
+    `meanings` gives the code of each status that this service uses in its own way.
+    """
     document = reply.document()
     if 200 <= reply.status < 300:
         if document is None:
@@ -52,7 +65,8 @@ def accepted(who: str, reply: Response, secrets: Sequence[str] = (), remedy: str
     for secret in filter(None, secrets):
         words = words.replace(secret, MARK)
     words = preview(redact(words[:20_000]).text, 300).rstrip(".")
-    usual = _BY_STATUS.get(reply.status, faults.REJECTED if 300 <= reply.status < 500 else faults.FAILED)
+    by_status = {**_BY_STATUS, **(meanings or {})}
+    usual = by_status.get(reply.status, faults.REJECTED if 300 <= reply.status < 500 else faults.FAILED)
     code = next((code for code, pattern in _BY_WORDS.items() if re.search(pattern, words)), usual)
     if code == faults.QUOTA:
         remedy = "Add credit, or wait for the quota to reset."
@@ -81,7 +95,7 @@ def lacking(who: str, field: str) -> OracleError:
     )
 
 
-def _complaints(value: Any, depth: int = 4) -> Iterator[str]:
+def _complaints(value: Any, depth: int = 5) -> Iterator[str]:
     if isinstance(value, str) and value:
         yield value
     elif depth and isinstance(value, dict | list):

@@ -48,9 +48,10 @@ def test_a_schema_becomes_a_query_where_it_can():
 def test_data_that_does_not_fit_falls_through_to_the_next_provider(services, box):
     set_up(services, "agentql", "firecrawl")
     services.replies[QUERY_DATA] = {"data": {"plans": [{"name": "Team", "price": "dear"}]}}
-    services.replies[SCRAPE] = {"success": True, "data": {"json": DATA}}
+    services.replies[SCRAPE] = {"success": True, "data": {"json": DATA, "warning": "The page was trimmed."}}
     result = extract(box.write("plans.json", f"// Plans\n{json.dumps(PLANS)[:-1]},}}".encode("utf-16")))
     assert (result["provider"], result["data"]) == ("firecrawl", DATA)
+    assert result["warnings"] == ["Firecrawl: The page was trimmed."]
     assert "$.plans[0].price" in result["attempts"][0]["message"]
     assert services.seen(SCRAPE)[0].json["formats"] == [{"type": "json", "schema": PLANS}]
 

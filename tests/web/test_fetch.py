@@ -1,8 +1,10 @@
 import datetime
 import gzip
+import ipaddress
 import select
 import socket
 import ssl
+import threading
 import zlib
 
 import pytest
@@ -155,7 +157,7 @@ def test_a_pdf_that_cannot_be_read_says_why():
 
 @pytest.fixture
 def secure_site(box):
-    """Our own server, with a certificate for docs.test alone."""
+    """Our own server, with a certificate for docs.test and for its own address."""
     x509 = pytest.importorskip("cryptography.x509")
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
@@ -167,38 +169,67 @@ def secure_site(box):
         serialization.Encoding.PEM,
     )
     draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    draft = draft.add_extension(x509.SubjectAlternativeName([x509.DNSName("docs.test")]), critical=False)
+    names = [x509.DNSName("docs.test"), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
+    draft = draft.add_extension(x509.SubjectAlternativeName(names), critical=False)
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     file = box.write("site.pem", draft.sign(key, hashes.SHA256()).public_bytes(pem) + private)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(file)
     box.env["SSL_CERT_FILE"] = str(file)
     with StandIn(tls) as server:
-        server.replies["/"] = html(PAGE)
+        server.replies["/"], server.tls = html(PAGE), tls
         yield server
 
 
-@pytest.mark.parametrize("proxied", [False, True])
-def test_the_certificate_is_verified_for_the_name(secure_site, site, box, monkeypatch, proxied):
-    def tunnel(near):
-        with socket.create_connection(("127.0.0.1", secure_site.port)) as far:
-            while (end := select.select([near, far], [], [], 60)[0][0]) and (data := end.recv(65536)):
-                (far if end is near else near).sendall(data)
-        return []
+def relay(near, port):
+    with socket.create_connection(("127.0.0.1", port)) as far:
+        while (end := select.select([near, far], [], [], 60)[0][0]) and (data := end.recv(65536)):
+            (far if end is near else near).sendall(data)
+    return []
 
-    def get(name):
-        target = guard.target_of(f"https://{name}:{secure_site.port}/")
-        return Downloader([], 60, 1000, lambda *_: ["127.0.0.1"]).get(target)
 
-    # Our own server plays a public one.
+@pytest.fixture
+def get(secure_site, monkeypatch):
+    """Fetches from our own server, which plays a public one."""
     monkeypatch.setattr(guard, "is_public", lambda address: str(address) == "127.0.0.1")
-    if proxied:
-        box.env["HTTPS_PROXY"], site.usual = site.url, lambda _: Reply(tunnel)
-    assert get("docs.test").body == PAGE
-    with pytest.raises(OracleError, match="not valid for 'other"):
-        get("other.test")
+    downloader = Downloader([], 60, 1000, lambda *_: ["127.0.0.1"])
+    return lambda name: downloader.get(guard.target_of(f"https://{name}:{secure_site.port}/"))
+
+
+@pytest.mark.parametrize("scheme", [None, "http", "https"])
+def test_the_certificate_is_verified_for_the_name(secure_site, box, get, scheme):
+    with StandIn(secure_site.tls if scheme == "https" else None) as proxy:
+        proxy.usual = lambda _: Reply(lambda near: relay(near, secure_site.port))
+        if scheme:
+            box.env["HTTPS_PROXY"] = f"{scheme}://127.0.0.1:{proxy.port}"
+        assert get("docs.test").body == PAGE
+        with pytest.raises(OracleError, match="not valid for 'other"):
+            get("other.test")
     assert [request.headers["Host"] for request in secure_site.requests] == [f"docs.test:{secure_site.port}"]
-    assert [request.target for request in site.requests] == [f"127.0.0.1:{secure_site.port}"] * 2 * proxied
+    assert [sent.target for sent in proxy.requests] == [f"127.0.0.1:{secure_site.port}"] * 2 * bool(scheme)
+
+
+def test_a_socks_proxy_is_used_and_one_that_hangs_up_is_named(secure_site, box, get):
+    def serve():
+        with listener.accept()[0] as near:
+            for reply in (b"\5\0", b"\5\0\0\1" + bytes(6)):
+                near.recv(100)
+                near.sendall(reply)
+            relay(near, secure_site.port)
+        with listener.accept()[0] as near:
+            near.recv(100)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        box.env["ALL_PROXY"] = f"socks5://127.0.0.1:{listener.getsockname()[1]}"
+        threading.Thread(target=serve, daemon=True).start()
+        assert get("docs.test").body == PAGE
+        with pytest.raises(OracleError, match="could not be reached"):
+            get("docs.test")
+
+
+def test_euc_jp_has_the_signs_that_browsers_know():
+    page = convert.converted(b"\xad\xa1\xc6\xfc", "text/plain; charset=euc-jp", "http://a.test/")
+    assert (page["content"], page["warnings"]) == ("①日", [])
 
 
 def test_firecrawl_reads_a_page_when_it_is_named(services):
@@ -210,9 +241,14 @@ def test_firecrawl_reads_a_page_when_it_is_named(services):
         "url": "https://app.example/",
         "formats": ["markdown"],
         "onlyMainContent": True,
+        "maxAge": 0,
+        "skipTlsVerification": False,
+        "timeout": 60_000,
     }
     data["metadata"]["statusCode"] = 404
     assert "HTTP 404" in failure("https://app.example/", "--provider", "firecrawl")["message"]
+    services.replies[SCRAPE] = {"success": False, "code": "SCRAPE_DNS_RESOLUTION_ERROR", "error": "No name"}
+    assert failure("https://app.example/", "--provider", "firecrawl")["suggestion"] == "Check the URL."
 
 
 @pytest.mark.parametrize(("reply", "code"), faults({"success": False, "error": f"Unauthorized: {KEY}"}))

@@ -34,8 +34,8 @@ class Wire:
     def __init__(self, *replies):
         self.replies, self.sent = list(replies), []
 
-    def __call__(self, who, url, seconds, limit, *, client, tls_name, headers, timeout):
-        self.sent.append((str(url), headers["Host"], tls_name, client["proxy"]))
+    def __call__(self, who, url, seconds, limit, *, proxy, tls_name, headers, timeout):
+        self.sent.append((str(url), headers["Host"], tls_name, proxy))
         reply = self.replies.pop(0)
         if isinstance(reply, OracleError):
             raise reply

@@ -32,7 +32,13 @@ def test_each_provider_is_asked_in_its_own_format(services, name):
         wire
         == {
             "brave": (
-                {"q": QUERY, "count": "3", "result_filter": "web", "text_decorations": "false"},
+                {
+                    "q": QUERY,
+                    "count": "3",
+                    "result_filter": "web",
+                    "text_decorations": "false",
+                    "spellcheck": "false",
+                },
                 KEY,
                 None,
             ),
@@ -66,15 +72,40 @@ def test_each_failure_is_named(services, box, name, reply, code):
         ("brave", Reply({"error": {"code": "QUOTA_LIMITED"}}, 429), "QUOTA", "credit"),
         (
             "brave",
-            Reply({"error": {"code": "RATE_LIMITED"}}, 429, {"Retry-After": "7"}),
+            Reply({"error": {"code": "RATE_LIMITED"}}, 429, {"X-RateLimit-Reset": "1, 1419704"}),
+            "RATE_LIMITED",
+            "later",
+        ),
+        (
+            "brave",
+            Reply({"error": {"code": "VALIDATION", "meta": {"errors": [{"msg": "Too many words"}]}}}, 422),
+            "REJECTED",
+            "Too many words",
+        ),
+        (
+            "tavily",
+            Reply({"detail": {"error": "Slow down"}}, 429, {"Retry-After": "7"}),
             "RATE_LIMITED",
             "7 s",
         ),
+        (
+            "firecrawl",
+            Reply({"success": False, "error": "Not this site"}, 403),
+            "REJECTED",
+            "another provider",
+        ),
+        (
+            "firecrawl",
+            Reply({"success": False, "error": "Bad Request", "details": [{"message": "Too long"}]}, 400),
+            "REJECTED",
+            "Too long",
+        ),
+        ("searxng", Reply("Too Many Requests", 429), "RATE_LIMITED", "limiter.toml"),
         ("tavily", Reply({"detail": {"error": "Over the plan's limit"}}, 432), "QUOTA", "credit"),
         ("tavily", Reply(status=307, headers={"Location": "/elsewhere"}), "REJECTED", "address"),
         ("firecrawl", Reply({"success": False, "error": "Insufficient credits"}, 402), "QUOTA", "credit"),
         ("firecrawl", Reply({"success": False, "error": "No engine"}), "FAILED", "later"),
-        ("searxng", Reply("Forbidden", 403), "AUTH", "search.formats"),
+        ("searxng", Reply("Forbidden", 403), "REJECTED", "search.formats"),
         ("searxng", Reply({"results": [], "unresponsive_engines": [["a", "timeout"]]}), "FAILED", "later"),
     ],
 )
@@ -83,7 +114,7 @@ def test_each_providers_own_errors(services, name, reply, code, remedy):
     services.replies[SEARCH_PATHS[name]] = reply
     error = search()["error"]
     assert (error["code"], len(services.requests)) == (f"ORACLE_PROVIDER_{code}", 1)
-    assert remedy in error["suggestion"]
+    assert remedy in error["message"] + error["suggestion"]
     assert KEY not in str(error)
 
 
@@ -106,6 +137,20 @@ def test_finding_nothing_is_an_answer(services, name):
     set_up(services, name)
     services.replies[SEARCH_PATHS[name]] = results(name, 0)
     assert oracle_json("web", "search", QUERY)["items"] == []
+
+
+def test_firecrawls_warning_is_passed_on(services):
+    set_up(services, "firecrawl")
+    services.replies[SEARCH_PATHS["firecrawl"]] = results("firecrawl") | {"warning": "Fewer than asked."}
+    assert search()["warnings"] == ["Firecrawl: Fewer than asked."]
+
+
+def test_an_instance_on_this_machine_is_not_asked_through_the_proxy(services, site, box):
+    set_up(services, "searxng")
+    services.replies[SEARCH_PATHS["searxng"]] = results("searxng")
+    # httpx itself cannot read an IPv6 network there.
+    box.env.update(HTTP_PROXY=site.url, NO_PROXY="fd00::/8")
+    assert (search()["total"], site.requests) == (2, [])
 
 
 def test_with_no_provider_the_remedy_is_given(services):

@@ -10,7 +10,7 @@ _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_
 _PRESCAN_BYTES = 32_768
 _IN_HEADER = r"""(?i)charset\s*=\s*["']?([\w.:-]+)"""
 _IN_PAGE = r"""(?i)<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?\s*([\w.:-]+)"""
-_SUPERSETS = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext", "iso-2022-jp": "iso2022_jp_ext"}
+_SUPERSETS = {"gbk": "gb18030", "euc_jp": "euc_jis_2004", "iso2022_jp": "iso2022_jp_ext"}
 # Browsers refuse these, but their text is plain enough.
 _BEYOND_BROWSERS = r"utf-32(le|be)?|(cp|ibm)\d+|iso-2022-kr|hz-gb-2312|euc-?jis-?2004"
 

@@ -90,13 +90,13 @@ def _media_type(body: bytes, content_type: str) -> str:
 
 def _pdf(body: bytes) -> tuple[str, str, list[str]]:
     from pypdf import PdfReader
-    from pypdf.errors import DependencyError, FileNotDecryptedError, PyPdfError
+    from pypdf.errors import FileNotDecryptedError, PyPdfError
 
     try:
         reader = PdfReader(io.BytesIO(body))
         pages = [page.extract_text().strip() for page in reader.pages]
         title = str(reader.metadata.title or "") if reader.metadata else ""
-    except (FileNotDecryptedError, DependencyError):
+    except FileNotDecryptedError:
         raise OracleError(
             "The PDF is encrypted.", "Find a copy without a password.", code=UNREADABLE
         ) from None

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 from oracle_mcp.adapters import http
 from oracle_mcp.adapters.web import guard
@@ -61,7 +60,7 @@ class Downloader:
         )
 
     def _hop(self, target: Target, deadline: float) -> http.Response:
-        proxy = _proxy_for(target)
+        proxy = http.proxy_for(str(target.url))
         if proxy and target.is_among(self.allowed):
             # Nothing is checked for this host, so the proxy may as well look it up.
             addresses = [target.host]
@@ -94,8 +93,7 @@ class Downloader:
             target.url.copy_with(host=address),
             _left(deadline),
             self.limit,
-            # With the environment's proxies, httpx would choose one by the address and not by the name.
-            client={"trust_env": False, "proxy": proxy},
+            proxy=proxy,
             tls_name=target.host,
             headers={"Host": target.url.netloc.decode(), "Accept": _ACCEPT},
             timeout=httpx.Timeout(_left(deadline), connect=connect),
@@ -113,12 +111,3 @@ def _by_turns(addresses: list[str]) -> list[str]:
         for index, address in enumerate(addresses)
     }
     return sorted(addresses, key=places.__getitem__)
-
-
-def _proxy_for(target: Target) -> str | None:
-    proxies = getproxies_environment()
-    proxy = proxies.get(target.url.scheme) or proxies.get("all")
-    own_machine = target.host == "localhost" or (target.literal and target.literal.is_loopback)
-    if not proxy or own_machine or proxy_bypass_environment(target.place, proxies):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"

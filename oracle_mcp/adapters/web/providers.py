@@ -3,7 +3,7 @@
 import html
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from oracle_mcp.adapters import http, service_replies
@@ -19,6 +19,7 @@ NOT_SET_UP = "ORACLE_PROVIDER_NOT_SET_UP"
 # They load the page in a browser, and may then run a model on it.
 _BROWSING_SLOWER_BY = 3
 _LONGEST_SNIPPET = 500
+_ASK_OTHERWISE = "Change what the message names, or use another provider."
 
 
 class Hit(Record):
@@ -35,6 +36,8 @@ class Service:
     header: str | None = None
     """The one that carries its key."""
     own_needs_no_key: bool = False
+    refusals: dict[int, tuple[str, str]] = field(default_factory=dict)
+    """The code and the remedy for each status that it uses in its own way."""
 
     @property
     def variable(self) -> str:
@@ -60,13 +63,16 @@ class Service:
             reply = http.Response(
                 reply.status, reply.headers, reply.body.replace(key.encode(), MARK.encode())
             )
+        meanings = {status: code for status, (code, _) in self.refusals.items()}
         try:
-            return service_replies.accepted(self.label, reply)
+            return service_replies.accepted(self.label, reply, meanings=meanings)
         except OracleError as error:
-            if error.code == faults.AUTH:
+            if reply.status in self.refusals:
+                error.suggestion = self.refusals[reply.status][1]
+            elif error.code == faults.AUTH:
                 error.suggestion = remedy
             elif error.code == faults.REJECTED and reply.status in (400, 413, 422):
-                error.suggestion = "Change what the message names, or use another provider."
+                error.suggestion = _ASK_OTHERWISE
             raise
 
     def _access(self, settings: Settings) -> tuple[str, str, str]:
@@ -77,11 +83,7 @@ class Service:
             raise Unavailable(f"{self.label} is not set up.", remedy, code=NOT_SET_UP)
         url = self.configured_url(settings)
         if not self.header:
-            return (
-                "",
-                str(url).rstrip("/").removesuffix("/search"),
-                "Add `json` to search.formats in its settings.yml.",
-            )
+            return "", str(url).rstrip("/").removesuffix("/search"), "Check the login in SEARXNG_URL."
         if key := os.environ.get(self.variable, "").strip():
             if not re.fullmatch(r"[!-~]+", key):
                 message = f"{self.variable} holds a character that no key has."
@@ -96,26 +98,45 @@ class Service:
 BRAVE = Service("brave", "Brave", "https://api.search.brave.com", "X-Subscription-Token")
 TAVILY = Service("tavily", "Tavily", "https://api.tavily.com", "Authorization")
 FIRECRAWL = Service(
-    "firecrawl", "Firecrawl", "https://api.firecrawl.dev", "Authorization", own_needs_no_key=True
+    "firecrawl",
+    "Firecrawl",
+    "https://api.firecrawl.dev",
+    "Authorization",
+    own_needs_no_key=True,
+    refusals={403: (faults.REJECTED, _ASK_OTHERWISE)},
 )
 AGENTQL = Service("agentql", "AgentQL", "https://api.agentql.com", "X-API-Key")
-SEARXNG = Service("searxng", "SearXNG", None, own_needs_no_key=True)
+SEARXNG = Service(
+    "searxng",
+    "SearXNG",
+    None,
+    own_needs_no_key=True,
+    refusals={
+        403: (faults.REJECTED, "Add `json` to search.formats in its settings.yml."),
+        429: (
+            faults.RATE_LIMITED,
+            "Its limiter turns programs away. Add this machine to pass_ip in its limiter.toml.",
+        ),
+    },
+)
 KEYED = {service.name: service for service in (BRAVE, TAVILY, FIRECRAWL, AGENTQL)}
 SEARCHERS = {service.name: service for service in (BRAVE, TAVILY, FIRECRAWL, SEARXNG)}
 
 
 def search(service: Service, settings: Settings, query: str, limit: int) -> tuple[list[Hit], list[str]]:
     """The hits, and warnings."""
-    warnings = []
+    warnings: list[str] = []
     if service is BRAVE:
         asked = {"q": query, "count": limit, "result_filter": "web", "text_decorations": "false"}
-        reply = service.call(settings, "/res/v1/web/search", params=asked)
+        # It would otherwise search for its own spelling of an identifier.
+        reply = service.call(settings, "/res/v1/web/search", params=asked | {"spellcheck": "false"})
         # With nothing found, there is no `web` at all.
         found = [] if reply.get("type") == "search" and not reply.get("web") else _at(reply, "web", "results")
     elif service is TAVILY:
         found = service.call(settings, "/search", json={"query": query, "max_results": limit}).get("results")
     elif service is FIRECRAWL:
-        data = service.call(settings, "/v2/search", json={"query": query, "limit": limit}).get("data")
+        reply = service.call(settings, "/v2/search", json={"query": query, "limit": limit})
+        data, warnings = reply.get("data"), firecrawl_warnings(reply)
         found = data.get("web") or [] if isinstance(data, dict) else data
     else:
         reply = service.call(settings, "/search", params={"q": query, "format": "json"})
@@ -138,8 +159,16 @@ def scrape(
     settings: Settings, url: str, wanted: str | dict[str, Any], *, whole_page: bool = False
 ) -> dict[str, Any]:
     """Firecrawl's `data` for a page, in one of its formats."""
+    seconds = min(max(settings.web.timeout_seconds * _BROWSING_SLOWER_BY, 1), 300)
     body = {"url": url, "formats": [wanted], "onlyMainContent": not whole_page}
-    data = FIRECRAWL.call(settings, "/v2/scrape", slow=True, json=body).get("data")
+    # Left to itself it takes a copy of up to two days ago, and any certificate.
+    body |= {"maxAge": 0, "skipTlsVerification": False, "timeout": int(seconds * 1000)}
+    try:
+        data = FIRECRAWL.call(settings, "/v2/scrape", slow=True, json=body).get("data")
+    except OracleError as error:
+        if re.search("SCRAPE_(DNS_RESOLUTION|SSL)_ERROR", error.message):
+            error.suggestion = "Check the URL."
+        raise
     if not isinstance(data, dict):
         raise service_replies.lacking(FIRECRAWL.label, "data")
     # An error page is scraped like any other.
@@ -148,6 +177,10 @@ def scrape(
             f"The page answered Firecrawl with HTTP {status}.", "Check the URL.", code=faults.FAILED
         )
     return data
+
+
+def firecrawl_warnings(part: dict[str, Any]) -> list[str]:
+    return [f"Firecrawl: {preview(str(part['warning']), 300)}"] if part.get("warning") else []
 
 
 def query_data(settings: Settings, url: str, request: dict[str, str]) -> Any:

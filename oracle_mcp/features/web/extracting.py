@@ -91,6 +91,7 @@ class Extraction:
     def _by_firecrawl(self, url: str) -> Extracted:
         wanted = {"type": "json", "schema": self.shape.for_firecrawl()}
         data = providers.scrape(self.settings, url, wanted, whole_page=self.source.whole_page)
+        self.warnings += providers.firecrawl_warnings(data)
         if "json" not in data:
             raise service_replies.lacking("Firecrawl", "json")
         return Extracted(url=url, data=self.shape.checked(data["json"], "Firecrawl"))

@@ -83,7 +83,7 @@ def _through_firecrawl(settings: Settings, source: Source) -> Fetched:
         raise service_replies.lacking("Firecrawl", "markdown")
     if not content.strip():
         raise OracleError("Firecrawl found no text on the page.", "Check the URL.", code=convert.EMPTY)
-    warnings = [f"Firecrawl: {preview(str(data['warning']), 300)}"] if data.get("warning") else []
+    warnings = providers.firecrawl_warnings(data)
     title = preview(str(about.get("title") or ""), 300)
     text = convert.Text(title=title, content=content, content_type="text/markdown", warnings=warnings)
     return Fetched(url, str(about.get("url") or url), text)
