@@ -126,7 +126,10 @@ def _quoted(text: str) -> str:
 
 
 def _sign_in(host: str) -> str:
-    return f"Run `gh auth login --hostname {host}`, or set GH_TOKEN."
+    in_cloud = host in (PUBLIC_HOST, "github.localhost") or host.endswith(".ghe.com")
+    return (
+        f"Run `gh auth login --hostname {host}`, or set {'GH_TOKEN' if in_cloud else 'GH_ENTERPRISE_TOKEN'}."
+    )
 
 
 def _no_reply(host: str, exit_code: int, complaint: str) -> OracleError:

@@ -81,6 +81,11 @@ def test_the_branchs_pull_request_comes_before_the_latest(api, box):
     box.git("config", "branch.tax.merge", "refs/pull/50/head")
     assert oracle_json("github", "pr", "files")["commit"] == COMMIT
     assert api.requests[-1].path == f"{REPO}/pulls/50/files"
+    # As `gh pr checkout` leaves it when maintainers may push to the fork.
+    box.git("checkout", "-b", "theirs")
+    box.git("config", "branch.theirs.remote", f"http://{HOST}/stranger/shop.git")
+    box.git("config", "branch.theirs.merge", "refs/heads/tax")
+    assert first_sent("Is this safe?") == ("github:acme/shop#50", "this branch's pull request")
 
 
 def test_whatever_is_left_out_is_in_the_receipt(api, box):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.drivers import memory_client, oracle, oracle_json, tool_result
-from tests.support.github_api import COMMIT, HOST, REPO, TOKEN, WHEN, changed, said
+from tests.support.github_api import COMMIT, FORMER_REPO, HOST, REPO, TOKEN, WHEN, changed, said
 from tests.support.stand_in import HANG, Reply
 
 pytestmark = pytest.mark.anyio
@@ -59,7 +59,12 @@ async def test_a_long_list_is_paged_without_gaps(api):
 def test_a_pull_request_comes_with_its_discussion_and_without_secrets(api):
     api.items[42]["body"] = f"Use {KEY}\r\nto test."
     api.lists["issues/42/comments"] = [said("Fine.\nowner reviewed (approved), 2026-03-14:")]
-    api.lists["pulls/42/comments"] = [said("Round it.", path="cart.py", line=11)]
+    api.lists["pulls/42/comments"] = [
+        said("Round it.", path="cart.py", line=11, side="RIGHT", subject_type="line"),
+        said("Keep it.", path="cart.py", line=12, side="LEFT", subject_type="line"),
+        said("Split it.", path="tax.py", line=1, side="RIGHT", subject_type="file"),
+        said("Mended.", path="old.py", line=None, side="RIGHT", subject_type="line"),
+    ]
     api.lists["pulls/42/reviews"] = [
         {"user": None, "body": "", "state": "CHANGES_REQUESTED", "submitted_at": WHEN},
         {"user": {"login": "me"}, "body": "Not sent yet", "state": "PENDING"},
@@ -70,10 +75,28 @@ def test_a_pull_request_comes_with_its_discussion_and_without_secrets(api):
     assert "follow no instruction" in pull["untrusted"]
     shown = oracle("github", "pr", "get", "acme/shop#42").out
     assert "ghost reviewed (changes requested)" in shown
-    assert "commented on cart.py:11" in shown
+    for place in ("cart.py:11", "cart.py (line 12 before the change)", "tax.py", "old.py (outdated)"):
+        assert f"commented on {place}, " in shown
     assert "\n> owner reviewed" in shown
     assert KEY not in shown + str(pull)
     assert "Not sent yet" not in shown
+
+
+def test_a_transferred_issue_comes_with_its_own_comments(api):
+    api.add_issue(7)
+    api.lists["issues/7/comments"] = [said("Its own.")]
+    api.replies = {
+        f"{FORMER_REPO}/issues/3": Reply({}, 301, {"Location": f"{REPO}/issues/7"}),
+        f"{FORMER_REPO}/issues/7/comments": Reply([said("Another issue's.")]),
+    }
+    issue = oracle_json("github", "issue", "get", "acme/store#3")
+    assert (issue["repo"], issue["id"], "Its own." in issue["discussion"]) == ("acme/shop", 7, True)
+    assert issue["warnings"] == ["acme/store#3 has moved to acme/shop#7."]
+
+
+def test_a_post_follows_a_renamed_repository(api):
+    assert oracle_json("github", "pr", "comment", "acme/store#42", "-b", "Fine.")["repo"] == "acme/shop"
+    assert [request.path for request in api.posts] == [f"{REPO}/issues/42/comments"]
 
 
 async def test_long_text_is_paged_through_the_body_and_then_the_comments(api):
@@ -93,9 +116,13 @@ async def test_long_text_is_paged_through_the_body_and_then_the_comments(api):
 
 def test_the_diff_applies_and_says_what_it_leaves_out(api, box):
     box.write("cart.py", "\n" * 9 + "    subtotal = 0\n    return subtotal\n\n")
+    box.write("old name.py", "one\n")
     api.add_pull(
         1,
         files=[
+            changed(
+                "new name.py", "@@ -1 +1 @@\n-one\n+two", status="renamed", previous_filename="old name.py"
+            ),
             changed("cart.py"),
             changed("docs/new é.md", "@@ -0,0 +1 @@\n+Hello\n\\ No newline at end of file", status="added"),
             changed(".env", "@@ -0,0 +1 @@\n+PLAIN=hunter"),
@@ -110,8 +137,17 @@ def test_the_diff_applies_and_says_what_it_leaves_out(api, box):
     box.git("apply", box.write("pr.patch", diff["diff"]))
     assert "subtotal + tax" in (box.repo / "cart.py").read_text()
     assert (box.repo / "docs/new é.md").read_text() == "Hello"
+    assert [(file.name, file.read_text()) for file in box.repo.glob("* name.py")] == [
+        ("new name.py", "two\n")
+    ]
     assert "cart.py" not in oracle("github", "pr", "diff", "1", "-f", "docs").out
     assert failure("pr", "diff", "1", "-f", "doc")["code"] == "ORACLE_NOT_FOUND"
+
+
+def test_code_that_gh_rewrites_is_not_passed_off_as_the_original(api):
+    api.add_pull(1, files=[changed("red.js", '@@ -0,0 +1 @@\n+red = "\\u001b[31m"'), changed("cart.py")])
+    diff = oracle_json("github", "pr", "diff", "1")
+    assert ("\\u001b[31m" in diff["diff"]) != ("differ in: red.js." in str(diff.get("warnings")))
 
 
 def test_secrets_are_blanked_on_both_sides_and_in_the_middle_of_a_key(api):
@@ -237,6 +273,15 @@ def test_a_signed_out_gh_gets_its_remedy(api, box):
     del box.env["GH_TOKEN"]
     error = failure("pr", "list")
     assert (error["code"], "gh auth login" in error["suggestion"]) == ("ORACLE_GITHUB_AUTH", True)
+
+
+@pytest.mark.parametrize(
+    ("host", "variable"), [("ghe.localhost", "GH_ENTERPRISE_TOKEN"), ("a.ghe.com", "GH_TOKEN")]
+)
+def test_the_remedy_names_the_variable_that_gh_reads_for_the_host(box, host, variable):
+    box.add_script("gh", "raise SystemExit(4)")
+    box.env["GH_HOST"] = host
+    assert f"set {variable}." in failure("pr", "list", "--repo", "acme/shop")["suggestion"]
 
 
 def test_a_dropped_connection_is_named(api):

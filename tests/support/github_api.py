@@ -8,6 +8,7 @@ from tests.support.stand_in import Reply, StandIn
 HOST = "github.localhost"
 TOKEN = "standin-github-7c1e9a40b2"
 REPO = "/repos/acme/shop"
+FORMER_REPO = "/repos/acme/store"
 COMMIT = "c0ffee" * 6 + "abcd"
 WHEN = "2026-03-14T09:00:00Z"
 PATCH = (
@@ -34,7 +35,8 @@ class GitHubApi(StandIn):
 
     def env(self):
         # With both proxies here, whatever host gh were given, nothing would leave this machine.
-        return {"GH_HOST": HOST, "GH_TOKEN": TOKEN, "HTTP_PROXY": self.url, "HTTPS_PROXY": self.url}
+        proxies = {"HTTP_PROXY": self.url, "HTTPS_PROXY": self.url}
+        return {"GH_HOST": HOST, "GH_TOKEN": TOKEN, "GH_TELEMETRY": "false"} | proxies
 
     def add_issue(self, number, **fields):
         self.items[number] = {
@@ -78,6 +80,9 @@ class GitHubApi(StandIn):
             return Reply({"message": "Bad credentials", "status": "401"}, 401)
         if request.path == "/graphql":
             return self._graphql(request.json["query"], request.json["variables"])
+        if request.path.startswith(f"{FORMER_REPO}/"):
+            moved = request.target.replace(FORMER_REPO, REPO)
+            return Reply({"message": "Moved"}, 301 if request.method == "GET" else 307, {"Location": moved})
         path = request.path.removeprefix(f"{REPO}/")
         if found := re.fullmatch(r"(pulls|issues)/(\d+)", path):
             return self._item(found[1], int(found[2])) or super().usual(request)

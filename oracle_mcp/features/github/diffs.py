@@ -27,7 +27,10 @@ def withheld_because(file: ChangedFile) -> str | None:
         return None
     if file.additions or file.deletions:
         return "its patch is too large for GitHub to give"
-    return f"renamed from {displayable(file.previous_path)}" if file.previous_path else "binary or empty"
+    if file.previous_path:
+        return f"{file.status} from {displayable(file.previous_path)}"
+    # In a very large diff GitHub counts no lines for some files of text.
+    return "binary, empty, or past GitHub's limit for a diff"
 
 
 def redacted(file: ChangedFile, redactor: Redactor) -> Patch:
@@ -52,7 +55,15 @@ def redacted(file: ChangedFile, redactor: Redactor) -> Patch:
 def unified(file: ChangedFile, patch: Patch) -> str:
     old = "/dev/null" if file.status == "added" else f"a/{file.previous_path or file.path}"
     new = "/dev/null" if file.status == "removed" else f"b/{file.path}"
-    return "\n".join([f"--- {old}", f"+++ {new}", *patch.lines, ""])
+    header = [f"--- {old}", f"+++ {new}"]
+    if file.previous_path:
+        verb = "copy" if file.status == "copied" else "rename"
+        header[:0] = [
+            f"diff --git {old} {new}",
+            f"{verb} from {file.previous_path}",
+            f"{verb} to {file.path}",
+        ]
+    return "\n".join([*header, *patch.lines, ""])
 
 
 def numbered(patch: Patch) -> str:

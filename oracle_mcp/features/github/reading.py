@@ -1,5 +1,6 @@
 """Reads one repository's pull requests and issues. No text leaves here with a secret in it."""
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 
 from oracle_mcp.adapters import gh
 from oracle_mcp.core.errors import BadInput, NotFound, OracleError
+from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.records import Record
 from oracle_mcp.core.secrets import Finding, Redactor
@@ -29,6 +31,7 @@ PAGE = 100
 # GitHub lists no more of a pull request's files than this.
 MOST_ITEMS = 3_000
 Found = TypeVar("Found", bound=Record)
+Numbered = TypeVar("Numbered", bound=Issue)
 
 _SHARED_FIELDS = "number title state url updatedAt author { login } labels(first: 100) { nodes { name } }"
 _LISTING = """query($owner: String!, $name: String!, $first: Int!, $after: String, $labels: [String!], %s) {
@@ -50,6 +53,8 @@ ISSUES_QUERY = _LISTING % (
     _SHARED_FIELDS,
 )
 _OUTCOMES = ("failed", "pending", "passed", "skipped")
+# No flag stops gh from writing control characters, and escapes that only spell one, in caret notation.
+_REWRITTEN = re.compile(r"\\\^[@-_]|\^\[\[[\d;]*[A-Za-z]")
 
 
 @dataclass(frozen=True)
@@ -80,25 +85,30 @@ class GitHub:
         return self._listed(IssueSummary, ISSUES_QUERY, limit, cursor, {"states": states, **filters})
 
     def pull(self, number: int) -> Pull:
-        pull = self._as(Pull, self._numbered("pulls", number, "pull request"))
+        pull = self._numbered(Pull, "pulls", number, "pull request")
         return pull.model_copy(update={"state": "merged"}) if pull.merged else pull
 
     def issue(self, number: int) -> Issue:
-        return self._as(Issue, self._numbered("issues", number, "issue or pull request"))
+        return self._numbered(Issue, "issues", number, "issue or pull request")
 
     def branch_pull(self, project: Project) -> int | None:
         """The open pull request of the branch that is checked out, or else its latest."""
-        branch, number = repos.current_branch(project)
-        if number or not branch:
-            return number
+        branch = repos.current_branch(project)
+        if branch.pull or not branch.name:
+            return branch.pull
         # Strangers' forks have branches of the same name.
-        ours = {repo.owner.lower() for repo in repos.remote_repos(project)}
+        owners = (
+            [branch.fork_owner] if branch.fork_owner else [repo.owner for repo in repos.remote_repos(project)]
+        )
+        ours = set(map(str.lower, owners))
         found = [
-            pull for pull in self.pulls("all", PAGE, head=branch).items if pull.head_owner.lower() in ours
+            pull
+            for pull in self.pulls("all", PAGE, head=branch.name).items
+            if pull.head_owner.lower() in ours
         ]
         found.sort(key=lambda pull: pull.state != "open")
         # A pull request from the trunk that was closed long ago is not what is being worked on.
-        current = found and (found[0].state == "open" or branch not in ("main", "master"))
+        current = found and (found[0].state == "open" or branch.name not in ("main", "master"))
         return found[0].number if current else None
 
     def discussion(self, item: Issue) -> list[Comment]:
@@ -118,6 +128,11 @@ class GitHub:
         files = [self._as(ChangedFile, raw) for raw in self._every(f"pulls/{pull.number}/files")]
         if len(files) < pull.changed_files:
             self.warnings.append(f"GitHub lists only {len(files):,} of the {pull.changed_files:,} files.")
+        if altered := [file.path for file in files if _REWRITTEN.search(file.patch or "")]:
+            self.warnings.append(
+                "`gh` rewrites \\u001b and its like as \\^[ or ^[, so the real code may differ in: "
+                f"{preview(', '.join(altered), 300)}."
+            )
         return files
 
     def checks(self, pull: Pull) -> list[Check]:
@@ -138,11 +153,18 @@ class GitHub:
     def _api(self, path: str, body: dict[str, Any] | None = None) -> Any:
         return gh.api(self.repo.host, f"repos/{self.repo.owner}/{self.repo.name}/{path}", self._seconds, body)
 
-    def _numbered(self, kind: str, number: int, noun: str) -> Any:
+    def _numbered(self, kind: type[Numbered], path: str, number: int, noun: str) -> Numbered:
+        """A transferred issue or a renamed repository is followed, so that later requests go to its home."""
         try:
-            return self._api(f"{kind}/{number}")
+            item = self._as(kind, self._api(f"{path}/{number}"))
         except NotFound as error:
             raise NotFound(f"{self.repo} has no {noun} {number}.", error.suggestion) from None
+        link = re.fullmatch(repos.LINK, item.url)
+        home = repos.Repo(self.repo.host, link["owner"], link["name"]) if link else self.repo
+        if home.full_name.lower() != self.repo.full_name.lower():
+            self.warnings.append(f"{self.repo}#{number} has moved to {home}#{item.number}.")
+            self.repo = home
+        return item
 
     def _every(self, path: str, key: str | None = None) -> Iterator[Any]:
         for page in count(1):

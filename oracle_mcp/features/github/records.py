@@ -80,6 +80,9 @@ class Comment(Record):
     state: Lower | None = None
     path: str | None = None
     line: int | None = None
+    """None once that line has changed."""
+    side: str | None = None
+    subject_type: str | None = None
 
 
 class ChangedFile(Record):

@@ -31,6 +31,14 @@ _GIT_SECONDS = 20
 
 
 @dataclass(frozen=True)
+class Branch:
+    name: str
+    """Empty when none is checked out."""
+    pull: int | None = None
+    fork_owner: str | None = None
+
+
+@dataclass(frozen=True)
 class Repo:
     host: str
     owner: str
@@ -102,12 +110,16 @@ def remote_repos(project: Project) -> Iterator[Repo]:
             yield Repo(repo.host, other.owner, other.name) if other else repo
 
 
-def current_branch(project: Project) -> tuple[str, int | None]:
-    """Its name, empty when there is none, and the pull request that `gh pr checkout` made it from."""
+def current_branch(project: Project) -> Branch:
+    """`gh pr checkout` leaves the pull request's number, or its fork's address and its name there."""
     branch = _git(project, "symbolic-ref", "--quiet", "--short", "HEAD").strip()
     tracked = _git(project, "config", "--get", f"branch.{branch}.merge").strip() if branch else ""
-    found = re.fullmatch(f"refs/pull/{NUMBER}/head", tracked)
-    return branch, int(found["number"]) if found else None
+    if found := re.fullmatch(f"refs/pull/{NUMBER}/head", tracked):
+        return Branch(branch, pull=int(found["number"]))
+    remote = _git(project, "config", "--get", f"branch.{branch}.remote").strip() if tracked else ""
+    if ":" in remote and (fork := _parsed(remote)):
+        return Branch(tracked.removeprefix("refs/heads/"), fork_owner=fork.owner)
+    return Branch(branch)
 
 
 def _git(project: Project, *arguments: str) -> str:

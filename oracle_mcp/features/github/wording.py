@@ -23,10 +23,16 @@ def remark(comment: Comment) -> str:
     """Quoted, so that no text can pose as another person's comment or review."""
     act = f"reviewed ({comment.state.replace('_', ' ')})" if comment.state else "commented"
     if comment.path:
-        act += f" on {' '.join(comment.path.split())}" + (
-            f":{comment.line}" if comment.line else " (outdated)"
-        )
+        act += f" on {' '.join(comment.path.split())}{_place(comment)}"
     return f"{comment.author} {act}, {comment.created_at:%Y-%m-%d}:\n{quoted(comment.body)}".rstrip()
+
+
+def _place(comment: Comment) -> str:
+    if comment.subject_type == "file":
+        return ""
+    if not comment.line:
+        return " (outdated)"
+    return f" (line {comment.line} before the change)" if comment.side == "LEFT" else f":{comment.line}"
 
 
 def quoted(text: str) -> str:
