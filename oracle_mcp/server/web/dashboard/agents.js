@@ -1,19 +1,8 @@
 import { h } from "../shared/dom.js";
 import { number } from "../shared/format.js";
-import {
-  empty,
-  facts,
-  loaded,
-  pager,
-  searchBox,
-  segments,
-  sheet,
-  status,
-  tag,
-  when,
-} from "../shared/parts.js";
+import { empty, facts, loaded, pager, searchBox, segments, status, tag, when } from "../shared/parts.js";
 import { List } from "../shared/state.js";
-import { PageWithDetail, address, go, nothing, page, panel } from "./layout.js";
+import { PageWithDetail, address, nothing, page, panel } from "./layout.js";
 import { call } from "./runtime.js";
 
 const LONG_BODY = 400;
@@ -53,7 +42,7 @@ class Thread extends List {
     return [
       loaded(this, ({ items }) =>
         h(
-          "ul.messages",
+          "ul",
           items.map((item) => message(item, true)),
         ),
       ),
@@ -123,7 +112,7 @@ export class Agents extends PageWithDetail {
       loaded(mail, ({ items }) =>
         items.length
           ? h(
-              "ul.messages",
+              "ul",
               items.map((item) => message(item)),
             )
           : nothing(none),
@@ -133,7 +122,7 @@ export class Agents extends PageWithDetail {
   }
 
   draw() {
-    const { agents, reserved, detail } = this;
+    const { agents, reserved } = this;
     const hold = (item) =>
       h(
         "li",
@@ -178,7 +167,7 @@ export class Agents extends PageWithDetail {
       "Agents and messages",
       null,
       loaded(agents, content),
-      detail && sheet(detail.id, "Thread", () => this.detail === detail && go("agents"), detail.draw()),
+      this.detailSheet("agents", "Thread"),
     );
   }
 }

@@ -53,7 +53,7 @@ function details({ payload }) {
     const text =
       typeof value === "object" && !Array.isArray(value) ? JSON.stringify(value) : [value].flat().join(", ");
     const shown = DIGEST.test(text) ? h("span", { title: text }, `${text.slice(0, 10)}…`) : visible(text);
-    return h("span.pair", name === "reason" ? null : h("span.muted", `${words(name)} `), shown);
+    return h("span", name === "reason" ? null : h("span.muted", `${words(name)} `), shown);
   };
   return h(
     ".pairs",

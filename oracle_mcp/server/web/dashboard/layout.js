@@ -2,6 +2,7 @@
 
 import { h } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
+import { sheet } from "../shared/parts.js";
 
 export function address(page, id) {
   return `#/${page}${id ? `/${encodeURIComponent(id)}` : ""}`;
@@ -104,5 +105,12 @@ export class PageWithDetail {
 
   refresh() {
     return Promise.all([...this.queries, this.detail].map((part) => part?.refresh()));
+  }
+
+  /** The open record in a sheet over the page `name`. */
+  detailSheet(name, title) {
+    const { detail } = this;
+    // If the address has moved on to another record, closing this one must not undo that.
+    return detail && sheet(detail.id, title, () => this.detail === detail && go(name), detail.draw());
   }
 }

@@ -78,7 +78,7 @@ export class Memory {
       "li.memory",
       { key: item.id },
       h(
-        ".memory-head",
+        ".spread",
         h("p", { dir: "auto" }, item.content),
         item.freshness === "drifted" &&
           button("Still true", () => this.#actions.run(item.id, reanchor), {
@@ -104,7 +104,7 @@ export class Memory {
         "The code has moved on",
         null,
         h(
-          "ul.memories",
+          "ul",
           doubtful.map((item) => this.#drifted(item)),
         ),
         pager({ ...paging, data: { items: doubtful, total: total - fresh, next_cursor: hasMore } }),
@@ -124,7 +124,7 @@ export class Memory {
       ),
       loaded(list, (found) => [
         warnings(found.warnings),
-        found.items.length ? h("ul.memories", found.items.map(entry)) : nothing(none),
+        found.items.length ? h("ul", found.items.map(entry)) : nothing(none),
       ]),
       pager(list),
     );

@@ -9,7 +9,6 @@ import {
   pager,
   problem,
   section,
-  sheet,
   status,
   tag,
   warnings,
@@ -17,7 +16,7 @@ import {
 } from "../shared/parts.js";
 import { Actions, List, Query } from "../shared/state.js";
 import { exact, ticked, visible } from "../shared/text.js";
-import { PageWithDetail, address, go, output, page, properties } from "./layout.js";
+import { PageWithDetail, address, output, page, properties } from "./layout.js";
 import { call } from "./runtime.js";
 
 const CALL_TONES = {
@@ -83,7 +82,7 @@ class Run extends Query {
       const changed = (file) => h("li", h("span.mono", visible(file.path)), h("span.muted", file.status));
       return [
         h(
-          ".memory-head",
+          ".spread",
           facts(status(run.status), run.model, dollars(run.usage.cost_usd), run.undone_at && tag("undone")),
           goesOn && button("Stop", stop, { kind: "danger", off: this.#actions.busy("stop") }),
         ),
@@ -132,10 +131,7 @@ export class Runs extends PageWithDetail {
   }
 
   draw() {
-    const {
-      detail,
-      queries: [list],
-    } = this;
+    const [list] = this.queries;
     const text =
       "Oracle's own agent reads, edits and runs commands in a sandbox. Its steps and its diff appear here.";
     const content = ({ items }) =>
@@ -146,7 +142,7 @@ export class Runs extends PageWithDetail {
       "Coding runs",
       null,
       loaded(list, content),
-      detail && sheet(detail.id, "Coding run", () => this.detail === detail && go("runs"), detail.draw()),
+      this.detailSheet("runs", "Coding run"),
     );
   }
 }

@@ -10,14 +10,13 @@ import {
   pager,
   problem,
   section,
-  sheet,
   status,
   warnings,
   when,
 } from "../shared/parts.js";
 import { Actions, List, Query } from "../shared/state.js";
 import { ticked, visible } from "../shared/text.js";
-import { PageWithDetail, address, go, nothing, output, page, panel, properties, table } from "./layout.js";
+import { PageWithDetail, address, nothing, output, page, panel, properties, table } from "./layout.js";
 import { call } from "./runtime.js";
 
 function took(run) {
@@ -149,12 +148,11 @@ export class Schedules extends PageWithDetail {
         ),
       ];
     };
-    const close = () => this.detail === detail && go("schedules");
     return page(
       "Schedules",
       null,
       loaded(schedules, content),
-      detail && sheet(detail.id, detail.data?.name ?? "Run", close, detail.draw()),
+      this.detailSheet("schedules", detail?.data?.name ?? "Run"),
     );
   }
 }

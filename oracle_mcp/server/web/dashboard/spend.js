@@ -1,12 +1,11 @@
 import { h } from "../shared/dom.js";
 import { compact, counted, dollars, number } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
-import { empty, facts, loaded, segments } from "../shared/parts.js";
+import { HUES, empty, facts, loaded, segments } from "../shared/parts.js";
 import { List } from "../shared/state.js";
 import { figures, meter, page, panel, table } from "./layout.js";
 import { call } from "./runtime.js";
 
-const HUES = 5;
 const CAPS = {
   perCallUsd: "Cost of a call",
   perCallTokens: "Tokens of a call",

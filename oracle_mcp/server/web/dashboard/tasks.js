@@ -1,8 +1,8 @@
 import { h } from "../shared/dom.js";
-import { counted, number, sentence } from "../shared/format.js";
-import { button, empty, facts, loaded, pager, sheet, status, tag, when } from "../shared/parts.js";
+import { counted, number } from "../shared/format.js";
+import { button, empty, facts, loaded, pager, status, tag, when } from "../shared/parts.js";
 import { List } from "../shared/state.js";
-import { PageWithDetail, address, go, meter, nothing, page } from "./layout.js";
+import { PageWithDetail, address, meter, nothing, page } from "./layout.js";
 import { Review } from "./review.js";
 import { call } from "./runtime.js";
 
@@ -52,7 +52,7 @@ export class Tasks extends PageWithDetail {
       "Tasks",
       tools,
       loaded(all, board),
-      detail && sheet(detail.id, detail.title, () => this.detail === detail && go("tasks"), detail.draw()),
+      this.detailSheet("tasks", detail?.title),
     );
   }
 }
@@ -60,7 +60,7 @@ export class Tasks extends PageWithDetail {
 function column(list) {
   const { status: state } = list.filters;
   const { items, total } = list.data;
-  const title = COLUMNS[state] ?? sentence(state);
+  const title = COLUMNS[state];
   return h(
     "section.column",
     { "aria-label": title },

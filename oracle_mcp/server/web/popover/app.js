@@ -3,7 +3,7 @@
 import { h, mount, redraw } from "../shared/dom.js";
 import { drafts } from "../shared/drafts.js";
 import { icon } from "../shared/icons.js";
-import { button, notice, problem, status, toasts } from "../shared/parts.js";
+import { ICONIC, button, notice, problem, status, toasts } from "../shared/parts.js";
 import { sleep } from "../shared/state.js";
 import { Bridge, contentOf } from "./bridge.js";
 import { Popover } from "./popover.js";
@@ -82,11 +82,10 @@ const host = {
     const mode = context.displayMode === "fullscreen" ? "inline" : "fullscreen";
     const resize = async () =>
       adopt({ displayMode: (await bridge.request("ui/request-display-mode", { mode })).mode });
-    const iconic = { kind: "ghost", bare: true };
     return [
-      button("Refresh", () => popover.refresh(), { ...iconic, icon: "retry" }),
+      button("Refresh", () => popover.refresh(), { ...ICONIC, icon: "retry" }),
       context.availableDisplayModes?.includes(mode) &&
-        button(mode === "inline" ? "Shrink" : "Expand", resize, { ...iconic, icon: "expand", key: "mode" }),
+        button(mode === "inline" ? "Shrink" : "Expand", resize, { ...ICONIC, icon: "expand", key: "mode" }),
     ];
   },
 };

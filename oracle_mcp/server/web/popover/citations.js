@@ -3,7 +3,7 @@
 import { h } from "../shared/dom.js";
 import { counted, place, words } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
-import { button, loaded, sheet, toneOf } from "../shared/parts.js";
+import { button, hueOf, loaded, sheet, toneOf } from "../shared/parts.js";
 import { Query } from "../shared/state.js";
 import { runs, visible } from "../shared/text.js";
 
@@ -73,7 +73,7 @@ export function citationList(citations, show) {
 export function laneNumber(index, filled = true) {
   return h(
     "span.lane-number",
-    { class: filled ? `hue-${index % 5}` : "hollow", "aria-hidden": true },
+    { class: filled ? hueOf(index) : "hollow", "aria-hidden": true },
     filled && String(index),
   );
 }

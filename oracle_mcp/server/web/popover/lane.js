@@ -3,12 +3,17 @@
 import { h } from "../shared/dom.js";
 import { drafts } from "../shared/drafts.js";
 import { dollars, duration } from "../shared/format.js";
-import { button, facts, notice, problem, status, tag, warnings } from "../shared/parts.js";
+import { ICONIC, button, facts, hueOf, notice, problem, status, tag, warnings } from "../shared/parts.js";
 import { ticked } from "../shared/text.js";
 import { citationList, laneNumber } from "./citations.js";
 
 export function isWorking(lane) {
   return lane.status === "queued" || lane.status === "running";
+}
+
+/** The roster's lanes, then any synthesis. */
+export function lanesOf(view) {
+  return [...view.oracle_results, view.synthesis].filter(Boolean);
 }
 
 export function laneName(lane) {
@@ -24,13 +29,12 @@ export function laneView(popover, lane, props) {
   const canRetry = ["failed", "cancelled", "interrupted"].includes(lane.status) || popover.isOutdated(lane);
   const act = (tool, more) => () =>
     popover.actions.run(name, () => popover.call(tool, { lane: index, max_chars: 1, ...more }));
-  const iconic = { kind: "ghost", bare: true };
   const answered = lane.status === "completed";
   return h(
     "section.lane",
     {
       key: index,
-      class: `hue-${index % 5} is-${lane.status}`,
+      class: hueOf(index),
       "data-lane": index,
       tabindex: -1,
       "aria-label": laneName(lane),
@@ -50,9 +54,9 @@ export function laneView(popover, lane, props) {
           button("Cancel", act("cancel"), { kind: "ghost", off }),
         answered &&
           !isSynthesis &&
-          button("Follow up", () => popover.composer.aimAt(lane), { ...iconic, icon: "reply" }),
+          button("Follow up", () => popover.composer.aimAt(lane), { ...ICONIC, icon: "reply" }),
         button("Copy", () => popover.copy(lane.response, "Answer copied"), {
-          ...iconic,
+          ...ICONIC,
           icon: "copy",
           off: !lane.response,
         }),

@@ -12,6 +12,7 @@ import {
   announce,
   button,
   facts,
+  hueOf,
   loading,
   problem,
   sheet,
@@ -25,7 +26,7 @@ import { markdown } from "../shared/text.js";
 import { agreementMap, citationMark, laneNumber, sentSheet } from "./citations.js";
 import { Composer } from "./composer.js";
 import { History } from "./history.js";
-import { isWorking, laneName, laneView } from "./lane.js";
+import { isWorking, laneName, laneView, lanesOf } from "./lane.js";
 import { receiptOf } from "./receipt.js";
 
 const NARROWEST_LANE = 280;
@@ -107,7 +108,7 @@ export class Popover {
   }
 
   get #lanes() {
-    return this.view ? [...this.view.oracle_results, this.view.synthesis].filter(Boolean) : [];
+    return this.view ? lanesOf(this.view) : [];
   }
 
   get secondsSinceRead() {
@@ -318,7 +319,7 @@ export class Popover {
     const props = {
       type: "button",
       role: "tab",
-      class: `hue-${index % 5}`,
+      class: hueOf(index),
       title: laneName(lane),
       "aria-selected": index === this.#tab,
       "aria-controls": `lane-${index}`,

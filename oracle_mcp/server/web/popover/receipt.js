@@ -3,6 +3,7 @@
 import { h } from "../shared/dom.js";
 import { counted, dollars, number } from "../shared/format.js";
 import { facts, section, status, tag } from "../shared/parts.js";
+import { lanesOf } from "./lane.js";
 
 const KINDS = { diff: "diff", map: "outline", image: "image", pdf: "PDF" };
 
@@ -35,7 +36,6 @@ export function receiptOf(view, show) {
     h("li", h("span", item.preview, item.cut && " (in part)"), item.freshness && status(item.freshness));
   const list = (title, items, row) =>
     items?.length > 0 && section(`${title} · ${items.length}`, h("ul.ledger", items.map(row)));
-  const lanes = [...view.oracle_results, view.synthesis].filter(Boolean);
   const used = ({ usage, model_id: model, role }) =>
     h(
       "li",
@@ -65,7 +65,7 @@ export function receiptOf(view, show) {
     list("Skipped", receipt.skipped, (item) => noted(item.path, item.reason)),
     list("Secrets blanked", receipt.redactions, (item) => noted(`${item.path}:${item.line}`, item.kind)),
     list("Guided by", receipt.guidance, (source) => noted(source)),
-    view.id && section("Usage", h("ul.ledger", lanes.map(used))),
+    view.id && section("Usage", h("ul.ledger", lanesOf(view).map(used))),
     view.id && h("p.muted.mono", view.id),
   ];
 }

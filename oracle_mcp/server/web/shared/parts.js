@@ -12,11 +12,18 @@ const TONES = {
   bad: "failed rejected blocked missing mismatch out_of_range not_sent error timed_out interrupted denied",
 };
 const LABELS = { partial_failure: "Some failed", waiting_approval: "Needs approval", review: "In review" };
+// base.css has this many `hue-N` classes.
+export const HUES = 5;
+export const ICONIC = { kind: "ghost", bare: true };
 const TOAST_MS = 4000;
 let toast = null;
 
 export function toneOf(state) {
   return Object.keys(TONES).find((tone) => TONES[tone].split(" ").includes(state)) ?? "quiet";
+}
+
+export function hueOf(index) {
+  return `hue-${index % HUES}`;
 }
 
 export function status(state, label = LABELS[state] ?? sentence(state), tone = toneOf(state)) {
