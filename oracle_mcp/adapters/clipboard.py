@@ -1,5 +1,6 @@
 """The system clipboard."""
 
+import os
 import subprocess
 import sys
 
@@ -9,11 +10,14 @@ _TIMEOUT_SECONDS = 20
 
 
 def copy(text: str) -> None:
+    # In another locale pbcopy garbles the text, and pbpaste hides that by undoing it.
+    locale = {"LC_ALL": "en_US.UTF-8"} if sys.platform == "darwin" else {}
     # In a child, since xclip stays behind to serve the text and would hold our stdout's pipe open.
     try:
         subprocess.run(
             [sys.executable, "-P", "-m", __name__],
             input=text.encode(),
+            env=os.environ | locale,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             timeout=_TIMEOUT_SECONDS,

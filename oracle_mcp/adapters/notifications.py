@@ -4,12 +4,12 @@ import base64
 import html
 import json
 import os
-import shutil
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from oracle_mcp.adapters.programs import on_path
 from oracle_mcp.core.errors import Unavailable
 from oracle_mcp.core.phrases import preview
 
@@ -57,7 +57,7 @@ class Channel:
 
     def obstacle(self) -> str | None:
         """Why it cannot be used from this process."""
-        if not shutil.which(self.program):
+        if not on_path(self.program):
             return f"{self.program} is not on the PATH. It comes with {self.comes_with}."
         if self.invocation is _freedesktop and not _has_session_bus():
             return "There is no desktop session here: DBUS_SESSION_BUS_ADDRESS is not set."
@@ -69,7 +69,7 @@ class Channel:
         remedy = "Check that the desktop shows notifications."
         try:
             done = subprocess.run(
-                [shutil.which(self.program) or self.program, *arguments],
+                [on_path(self.program) or self.program, *arguments],
                 input=given,
                 capture_output=True,
                 timeout=_SECONDS,

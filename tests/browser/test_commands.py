@@ -121,6 +121,19 @@ def test_a_browser_that_cannot_start_says_why_and_doctor_notices(box, switched_o
     assert (check["status"], "browser.executable" in check["remedy"]) == ("failed", True)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="snaps are Linux's")
+def test_a_snap_is_the_last_choice_and_its_failure_is_explained(box, switched_on):
+    oracle_json("config", "unset", "browser.executable", "--scope", "user")
+    (box.bin / "chromium").unlink()
+    (box.bin / "chromium").symlink_to(box.add_script("snap", "raise SystemExit(21)"))
+    box.add_script("chromium-browser", "# exec /snap/bin/chromium")
+    box.env.update(DISPLAY=":none", PATH=f".:{box.env['PATH']}")
+    box.add_script("google-chrome", "").rename(box.repo / "google-chrome")
+    assert "A snap cannot" in oracle("browser", "setup").err
+    edge = box.add_script("microsoft-edge", "")
+    assert oracle_json("browser", "status")["program"] == str(edge)
+
+
 def test_stop_leaves_a_process_that_oracle_did_not_start(box, switched_on):
     (box.oracle_home / "browser").mkdir()
     (box.oracle_home / "browser" / "mark").write_text("--oracle-browser=" + "0" * 32)

@@ -102,6 +102,13 @@ def test_a_failure_is_reported_and_starts_no_cooldown(box, toast):
     assert outcomes("notify-test") == [("delivered", None)]
 
 
+def test_a_program_in_the_current_folder_is_not_run(box, toast):
+    (box.bin / "powershell.exe").rename(box.repo / "powershell.exe")
+    # Windows looks there unasked.
+    box.env["PATH"] = f".:{box.env['PATH']}"
+    assert (outcomes("presence", "home")[0][0], toast()) == ("suppressed", [])
+
+
 def test_a_channel_that_this_machine_lacks_can_be_enabled_and_says_so(time):
     enabled = oracle("companion", "channel", "enable", "windows-toast")
     assert (enabled.code, "cannot deliver from here" in enabled.err) == (0, True)

@@ -15,8 +15,9 @@ import psutil
 from filelock import FileLock
 
 from oracle_mcp.adapters.browser import faults
-from oracle_mcp.adapters.browser.setup import Setup
+from oracle_mcp.adapters.browser.setup import Setup, is_snap
 from oracle_mcp.adapters.locks import is_locked
+from oracle_mcp.adapters.programs import on_path
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.files import private_dir, write_atomically
 from oracle_mcp.core.project import home_dir
@@ -195,10 +196,14 @@ def _start(setup: Setup, arguments: list[str]) -> "subprocess.Popen[bytes]":
 
 
 def _did_not_start(setup: Setup) -> OracleError:
+    remedy = f"Close any other program that has {setup.profile} open, and run `oracle browser stop`."
+    if is_snap(setup.program):
+        remedy = (
+            "A snap cannot keep its profile in a hidden folder of your home, or outside your home. Install "
+            "Chrome or Edge, or move Oracle's home with ORACLE_HOME_DIR."
+        )
     return faults.failed(
-        f"{setup.program} did not start.",
-        f"{state_file('browser.log')} may say why. Close any other program that has {setup.profile} open, "
-        "and run `oracle browser stop`.",
+        f"{setup.program} did not start.", f"{state_file('browser.log')} may say why. {remedy}"
     )
 
 
@@ -208,7 +213,8 @@ def _end(browser: Running) -> None:
         family += browser.process.children(recursive=True)
         # Asked politely, it writes its cookies out first.
         if sys.platform == "win32":
-            subprocess.run(["taskkill", "/PID", str(browser.process.pid)], capture_output=True, check=False)
+            if taskkill := on_path("taskkill"):
+                subprocess.run([taskkill, "/PID", str(browser.process.pid)], capture_output=True, check=False)
         else:
             browser.process.send_signal(signal.SIGINT)
     _await_exit(family[:1])

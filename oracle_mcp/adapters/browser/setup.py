@@ -1,5 +1,6 @@
 """Which browser to use, and how. A job carries this, since the worker reads no settings."""
 
+import contextlib
 import os
 import shutil
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from oracle_mcp.adapters.browser import faults
+from oracle_mcp.adapters.programs import on_path
 from oracle_mcp.core.errors import ConfigInvalid, Unavailable
 from oracle_mcp.core.paths import expanded
 from oracle_mcp.core.project import home_dir
@@ -23,10 +25,10 @@ _WINDOWS_PROGRAMS = (
     "Chromium/Application/chrome.exe",
     "Microsoft/Edge/Application/msedge.exe",
 )
-# The last three lead to the keyring, without which the browser cannot read its own cookies.
+# The second line leads to the keyring, without which the browser cannot read its own cookies.
 _DESKTOP = (
-    *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"),
-    *("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "XDG_CURRENT_DESKTOP"),
+    *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_SESSION_TYPE"),
+    *("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "XDG_CURRENT_DESKTOP", "KDE_SESSION_VERSION"),
 )
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -70,10 +72,18 @@ def setup_for(settings: Settings) -> Setup:
     )
 
 
+def is_snap(program: str) -> bool:
+    """Ubuntu's Chromium is one, behind a link or a script. It may not write in the home's hidden folders."""
+    with contextlib.suppress(OSError), Path(program).open("rb") as file:
+        return Path(program).resolve().name == "snap" or b"/snap/bin/" in file.read(4096)
+    return False
+
+
 def _program(named: str | None) -> str:
-    for candidate in [str(expanded(named))] if named else [*_ON_PATH, *_usual_places()]:
-        if found := shutil.which(candidate):
-            return str(Path(found).absolute())
+    candidates = [str(expanded(named))] if named else [*_ON_PATH, *_usual_places()]
+    found = (on_path(name) if Path(name).name == name else shutil.which(name) for name in candidates)
+    if best := min(filter(None, found), key=is_snap, default=None):
+        return str(Path(best).absolute())
     raise Unavailable(
         f"browser.executable is {named}, which is not a program."
         if named
