@@ -16,10 +16,11 @@ from oracle_mcp.features.knowledge.anchors.judge import Finding, Judge, worst
 from oracle_mcp.features.knowledge.anchors.making import anchor_at, head_commit, make_anchors, parsed, span_of
 from oracle_mcp.features.knowledge.anchors.record import WORST_FIRST, Anchor, AnchorSpec, Freshness, Span
 from oracle_mcp.features.knowledge.memory.entries import Kind, Memory
-from oracle_mcp.features.knowledge.memory.ledger import ENTRIES
+from oracle_mcp.features.knowledge.memory.ledger import ENTRIES, WITH_IDS, batches
 from oracle_mcp.features.knowledge.memory.store import MemoryStore
 
 _ANCHORS = TypeAdapter(list[Anchor], config={"defer_build": True})
+_TEXTS = select(ENTRIES.c.id, ENTRIES.c.type, ENTRIES.c.content).where(*WITH_IDS)
 
 Anchored = tuple[str, list[dict[str, Any]]]
 """An entry's id and its anchors as stored. They were validated on the way in."""
@@ -56,7 +57,11 @@ def anchored_entries(store: MemoryStore, only: str | None = None, *, live: bool 
 
 def texts(store: MemoryStore, ids: list[str]) -> dict[str, tuple[Kind, str]]:
     with store.reading() as ledger:
-        return {id: (memory.type, memory.content) for id, memory in ledger.find(ids).items()}
+        return {
+            id: (type, content)
+            for batch in batches(ids)
+            for id, type, content in ledger.connection.execute(_TEXTS, {"space": store.space, "ids": batch})
+        }
 
 
 def sweep(judge: Judge, entries: Iterable[Anchored], offset: int, limit: int) -> Sweep:

@@ -14,6 +14,7 @@ MAX_FILE_BYTES = 20_000_000
 
 _FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NONBLOCK", "O_NOFOLLOW", "O_BINARY"))
 _OPEN_FOLLOWS_LINKS = not hasattr(os, "O_NOFOLLOW")
+_OUTSIDE = "outside the workspace"
 
 
 class Unreadable(Exception):
@@ -66,10 +67,13 @@ class Worktree:
         """Why a file's text may not be shown."""
         from oracle_mcp.features.context.workspace import never_sent
 
-        real = Path(os.path.realpath(self._prefix + path))
-        if not real.is_relative_to(self.project.root):
-            return "outside the workspace"
-        return never_sent(path) or never_sent(real.relative_to(self.top).as_posix())
+        try:
+            real = self._real(self._located(path))
+        except Unreadable:
+            return _OUTSIDE
+        if not _is_within(real, str(self.project.root)):
+            return _OUTSIDE
+        return never_sent(path) or never_sent(real[len(self._prefix) :].replace(os.sep, "/"))
 
     def named(self, typed: str) -> str:
         """The path that a caller means: from the current folder, or else from the workspace's root."""
@@ -89,20 +93,25 @@ class Worktree:
     def _located(self, path: str) -> str:
         folder, _, name = path.rpartition("/")
         if folder not in self._folders:
-            # From its parent, which is known to be real, a folder takes one look instead of a walk.
-            place = self._located(folder)
-            real = self._resolved(place) if _OPEN_FOLLOWS_LINKS or os.path.islink(place) else place  # noqa: PTH114
-            self._folders[folder] = real.rstrip(os.sep) + os.sep
+            self._folders[folder] = self._real(self._located(folder)).rstrip(os.sep) + os.sep
         return self._folders[folder] + name
+
+    def _real(self, place: str) -> str:
+        """In a folder that is known to be real, this takes one look instead of a walk."""
+        return self._resolved(place) if _OPEN_FOLLOWS_LINKS or os.path.islink(place) else place  # noqa: PTH114
 
     def _places(self, typed: str) -> list[Path]:
         return [self.project.cwd / typed, self.project.root / typed]
 
     def _resolved(self, path: str) -> str:
         real = os.path.realpath(path)
-        if not os.path.normcase(real + os.sep).startswith(os.path.normcase(self._prefix)):
+        if not _is_within(real, self._prefix):
             raise Unreadable("a link that leads outside the workspace")
         return real
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return os.path.normcase(path + os.sep).startswith(os.path.normcase(folder.rstrip(os.sep) + os.sep))
 
 
 def _read(file: str) -> Content | None:
