@@ -46,7 +46,7 @@ class _Polled:
         self._path = path
         self._seen = self._version()
         self._changed_at = time.monotonic()
-        self._rang_at = -_COMMIT_SECONDS
+        self._commit_due_by = 0.0
 
     def _version(self) -> int:
         return int(self._connection.execute("PRAGMA data_version").fetchall()[0][0])
@@ -57,7 +57,7 @@ class _Polled:
             if time.monotonic() >= deadline:
                 return False
             self._pause()
-        self._seen, self._changed_at = version, time.monotonic()
+        self._seen, self._changed_at, self._commit_due_by = version, time.monotonic(), 0.0
         return True
 
     def close(self) -> None:
@@ -73,10 +73,12 @@ class _Polled:
         eager = time.monotonic() - self._changed_at < _EAGER_SECONDS
         if self._doorbell is None:
             time.sleep(_EAGER_POLL_SECONDS if eager else _POLL_SECONDS)
-        elif time.monotonic() - self._rang_at < _COMMIT_SECONDS:
+        elif time.monotonic() < self._commit_due_by:
             time.sleep(_COMMIT_POLL_SECONDS)
+            self._doorbell.wait(0)  # The rest of this commit's writes must not pass for the next one's.
         elif self._doorbell.wait(_EAGER_POLL_SECONDS if eager else _POLL_SECONDS_WITH_DOORBELL):
-            self._rang_at = self._changed_at = time.monotonic()
+            self._changed_at = time.monotonic()
+            self._commit_due_by = self._changed_at + _COMMIT_SECONDS
 
 
 class _Notified:
