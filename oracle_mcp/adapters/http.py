@@ -139,11 +139,9 @@ def _tls(scheme: str, name: str | None) -> ssl.SSLContext:
     context = httpx.create_ssl_context()
     if name:
         # httpx's `sni_hostname` does the same, but not inside a proxy's tunnel.
-        wrap, wrap_inner = context.wrap_socket, context.wrap_bio
+        wrap, wrap_bio = context.wrap_socket, context.wrap_bio
         context.wrap_socket = lambda sock, **_: wrap(sock, server_hostname=name)  # type: ignore[method-assign]
-        context.wrap_bio = lambda incoming, outgoing, **_: wrap_inner(
-            incoming, outgoing, server_hostname=name
-        )  # type: ignore[method-assign]
+        context.wrap_bio = lambda incoming, outgoing, **_: wrap_bio(incoming, outgoing, False, name)  # type: ignore[method-assign]
     return context
 
 

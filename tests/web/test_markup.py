@@ -147,3 +147,10 @@ def test_pythons_own_manual(site, name):
     assert all(kept == total for kept, total in survivors(page.decode(), text, f"{site.url}/page").values())
     assert "Previous topic" not in text
     assert "¶" not in text
+
+
+def test_a_formula_is_given_once_as_tex():
+    tex = '<annotation encoding="application/x-tex">x^2 * y</annotation>'
+    mathml = f"<math><semantics><msup><mi>x</mi><mn>2</mn></msup><mi>y</mi>{tex}</semantics></math>"
+    page = f'<main>So <span class="katex-mathml">{mathml}</span><span class="katex-html">x2y</span> holds.'
+    assert markdown(page) == "So `$x^2 * y$` holds."

@@ -121,6 +121,12 @@ def _spell_out(page: Any) -> None:
         label = icon.get("aria-label") or (icon.findtext("title") if icon.tag == "svg" else None)
         if label and (icon.tag == "svg" or not icon.text_content().strip()):
             icon.tail = f" {label} {icon.tail or ''}"
+    # A formula comes as MathML and TeX, and from KaTeX as HTML too. Only the TeX survives as text.
+    for formula in page.xpath("//math[not(ancestor::pre)]"):
+        if tex := formula.xpath("string(.//annotation[@encoding='application/x-tex'])").strip():
+            _drop(formula.xpath("../following-sibling::*[1][@class='katex-html']"))
+            formula.clear(keep_tail=True)
+            formula.tag, formula.text = "code", f"${tex}$"
     for box in page.xpath("(//li | //td)//input[@type='checkbox'][@disabled]"):
         box.tail = f"[{'x' if 'checked' in box.attrib else ' '}] {box.tail or ''}"
     for element in page.xpath("//textarea | //details | //summary | //address | //fieldset | //legend"):
