@@ -2,14 +2,21 @@
 
 import os
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from oracle_mcp.core.errors import BadInput
 
 
 def home_dir() -> Path:
-    named = os.environ.get("ORACLE_HOME_DIR")
-    return Path(named).expanduser().absolute() if named else Path.home() / ".oracle"
+    return _home_for(*map(os.environ.get, ("ORACLE_HOME_DIR", "HOME", "USERPROFILE"))).absolute()
+
+
+@lru_cache(maxsize=1)
+def _home_for(named: str | None, *_user_home: str | None) -> Path:
+    """Each call of a tool asks several times, and pathlib is slow."""
+    return Path(named).expanduser() if named else Path.home() / ".oracle"
 
 
 def team_profile_path() -> Path:
@@ -56,7 +63,7 @@ def find_project(start: Path | None = None, *, overridable: bool = True) -> Proj
 
 def repository_of(folder: Path) -> tuple[Path | None, str]:
     # Reading `.git` directly spares every command a Git process, and works where Git is absent.
-    for candidate in (folder, *folder.parents):
+    for candidate in chain([folder], folder.parents):
         shared = _shared_git_dir(candidate)
         if shared is not None:
             # Naming the main worktree keeps a plain folder's records after `git init`.

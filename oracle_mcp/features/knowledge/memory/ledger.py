@@ -1,10 +1,10 @@
 """One space's rows, inside one transaction. Every change is counted, so that indexes can follow."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Result, bindparam, delete, func, insert, select, update
 
 from oracle_mcp.core.clock import new_id, now
 from oracle_mcp.core.errors import NotFound
@@ -16,11 +16,10 @@ GLOBAL = "global"
 NEWEST_FIRST = (ENTRIES.c.created_at.desc(), ENTRIES.c.stamp.desc())
 _BATCH = 500
 
-# Every search runs these two, and building a statement takes longer than running it.
+# Every search runs these, and building a statement takes longer than running it.
 _POSITION = select(SPACES.c.revision, SPACES.c.stamp).where(SPACES.c.space == bindparam("space"))
-_BY_ID = select(ENTRIES).where(
-    ENTRIES.c.space == bindparam("space"), ENTRIES.c.id.in_(bindparam("ids", expanding=True))
-)
+WITH_IDS = (ENTRIES.c.space == bindparam("space"), ENTRIES.c.id.in_(bindparam("ids", expanding=True)))
+_BY_ID = select(ENTRIES).where(*WITH_IDS)
 
 
 def batches(items: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -54,9 +53,9 @@ class Ledger:
 
     def find(self, ids: Sequence[str]) -> dict[str, Memory]:
         return {
-            row["id"]: self._memory(row)
+            memory.id: memory
             for batch in batches(ids)
-            for row in self.connection.execute(_BY_ID, {"space": self.space, "ids": batch}).mappings()
+            for memory in self._memories(self.connection.execute(_BY_ID, {"space": self.space, "ids": batch}))
         }
 
     def get(self, id: str) -> Memory:
@@ -74,7 +73,7 @@ class Ledger:
         """Newest first, if `ordered`."""
         query = select(ENTRIES).where(self.here, *conditions).limit(limit).offset(offset)
         query = query.order_by(*NEWEST_FIRST) if ordered else query
-        return [self._memory(row) for row in self.connection.execute(query).mappings()]
+        return self._memories(self.connection.execute(query))
 
     def count(self, *conditions: ColumnElement[bool]) -> int:
         query = select(func.count()).select_from(ENTRIES).where(self.here, *conditions)
@@ -153,5 +152,7 @@ class Ledger:
         self.connection.execute(own.values(space=self.space, **change))
         return change
 
-    def _memory(self, row: Mapping[Any, Any]) -> Memory:
-        return Memory.model_validate({**row, "scope": self.scope, "anchors": row["anchors"] or []})
+    def _memories(self, rows: Result[Any]) -> list[Memory]:
+        names = list(rows.keys())
+        stored = (dict(zip(names, row, strict=True), scope=self.scope) for row in rows.all())
+        return [Memory.model_validate(row | {"anchors": row["anchors"] or []}) for row in stored]

@@ -1,5 +1,6 @@
 """Counts that entries were read, which keeps `prune` away from them."""
 
+import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -23,15 +24,16 @@ def note_used(store: MemoryStore, ids: Sequence[str]) -> None:
     if not ids:
         return
     values = {"own": store.space, "ids": list(ids), "moment": now()}
-    with store.db.connect() as connection, suppress(OperationalError):
-        run = connection.exec_driver_sql
+    with store.db.connect() as connection, suppress(OperationalError, sqlite3.OperationalError):
         if not store.db.path:
-            run("SET LOCAL lock_timeout = '20ms'")
-            run("SET LOCAL synchronous_commit = off")
+            connection.exec_driver_sql("SET LOCAL lock_timeout = '20ms'")
+            connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
             connection.execute(_USED, values)
             connection.commit()
             return
-        durability = run("PRAGMA synchronous").scalar()
+        # Through SQLAlchemy, these five settings would take longer than the update.
+        run = connection.connection.cursor().execute
+        (durability,) = run("PRAGMA synchronous").fetchone()
         run("PRAGMA busy_timeout = 0")
         run("PRAGMA synchronous = NORMAL")
         try:

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from oracle_mcp.adapters import embedding
 from oracle_mcp.adapters.embedding import Embedder
 from oracle_mcp.adapters.embedding_files import on_disk
@@ -117,7 +119,7 @@ class Collection:
 
     def _unread(self, model: Embedder) -> int:
         with self._current(model.name) as table:
-            return int((table.alive & ~table.embedded).sum())
+            return int(np.count_nonzero(table.alive & ~table.embedded))
 
     @contextmanager
     def _current(self, model_name: str) -> Iterator[Table]:

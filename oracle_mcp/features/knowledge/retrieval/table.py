@@ -24,6 +24,7 @@ _READ_AT_ONCE = 10_000
 _MOST_RECENT_POSTINGS = 100_000
 # Few enough vectors to stay in the processor's cache while they are widened and multiplied.
 _SCAN_ROWS = 256
+_NO_POSTINGS = np.empty(0, np.intp), np.empty(0, np.float32)
 
 
 def packed(vector: Floats) -> bytes:
@@ -57,7 +58,9 @@ class Table:
     def postings(self, term: Term) -> tuple[Rows, Floats]:
         """The living rows that hold a term, and how often each does."""
         bounds = np.array([term << 32, term << 32 | 0xFFFFFFFF], np.uint64)
-        found = np.concatenate([part[slice(*part.searchsorted(bounds))] for part in self._parts()])
+        found = np.concatenate([part[slice(*part.searchsorted(bounds).tolist())] for part in self._parts()])
+        if not len(found):
+            return _NO_POSTINGS
         rows = (found >> 8 & 0xFFFFFF).astype(np.intp)
         living = self.alive[rows]
         return rows[living], (found[living] & 0xFF).astype(np.float32)
