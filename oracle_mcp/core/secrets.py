@@ -43,7 +43,8 @@ class Redactor:
     def redact(self, text: str, path: str = "") -> Redacted:
         is_config = path.lower().endswith(_CONFIG_ENDINGS)
         found: list[Finding] = []
-        if "\x1b[" in text:
+        # One character is found many times faster than two.
+        if "\x1b" in text and "\x1b[" in text:
             text, found = self._through_colours(text, path)
         # Blanking one secret can uncover its neighbour, so only a clean pass ends the loop.
         for _ in range(_MOST_PASSES):

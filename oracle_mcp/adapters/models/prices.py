@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -65,10 +65,15 @@ def cost_of(
 
 
 def _row(name: str) -> Any:
-    index = _index()
+    line = _line(_index(), name)
+    return line and json.loads(line)
+
+
+@lru_cache(maxsize=64)
+def _line(index: bytes, name: str) -> bytes | None:
     label = b"\n" + json.dumps(name).encode() + b"\t"
     start = index.find(label)
-    return None if start < 0 else json.loads(index[start + len(label) : index.index(b"\n", start + 1)])
+    return None if start < 0 else index[start + len(label) : index.index(b"\n", start + 1)]
 
 
 @cache

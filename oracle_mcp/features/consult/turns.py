@@ -4,13 +4,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from oracle_mcp.adapters.models.protocol import Media, Message
 from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.tokens import estimate_tokens
 from oracle_mcp.store.tables.consultations import Consultation, Lane, Prompt
+
+_CHAT = (
+    select(Lane)
+    .join(Consultation)
+    .where(Lane.chat_id == bindparam("chat"), Consultation.project_key == bindparam("project"))
+    .order_by(Lane.turn)
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +42,14 @@ class Turn:
 
 
 def stored_part(part: Part, *, replayed: bool) -> dict[str, Any]:
-    fields = {name: getattr(part, name) for name in ("kind", "path", "text", "tokens", "total_lines")}
-    return {**fields, "replayed": replayed}
+    return {
+        "kind": part.kind,
+        "path": part.path,
+        "text": part.text,
+        "tokens": part.tokens,
+        "total_lines": part.total_lines,
+        "replayed": replayed,
+    }
 
 
 def parts_of(prompt: Prompt, *, only_replayed: bool = False) -> dict[int, Part]:
@@ -48,12 +61,7 @@ def parts_of(prompt: Prompt, *, only_replayed: bool = False) -> dict[int, Part]:
 
 
 def lanes_of_chat(session: Session, project_key: str, chat_id: str) -> Sequence[Lane]:
-    query = (
-        select(Lane)
-        .join(Consultation)
-        .where(Lane.chat_id == chat_id, Consultation.project_key == project_key)
-    )
-    return session.scalars(query.order_by(Lane.turn)).all()
+    return session.scalars(_CHAT, {"chat": chat_id, "project": project_key}).all()
 
 
 def earlier_turns(session: Session, lanes: Iterable[Lane], sent_now: Iterable[Part]) -> list[Turn]:
