@@ -159,13 +159,10 @@ def test_a_run_that_takes_too_long_is_stopped(box, model):
 
 def test_awkward_text_is_stored_on_either_database(model, either_database):
     model.script("a\0b 😀 '; DROP TABLE consultations; --")
-    asked = oracle_json("ask", "100% of 'it'_?")
+    asked = oracle_json("ask", "100% of 'it'_? Почему?")
     assert asked["response"] == "a\ufffdb 😀 '; DROP TABLE consultations; --"
-    assert [oracle_json("session", "--search", text)["total"] for text in ("0% OF", "%%", "drop table")] == [
-        1,
-        0,
-        1,
-    ]
+    searches = ("0% OF", "%%", "drop table", "почему")
+    assert [oracle_json("session", "--search", text)["total"] for text in searches] == [1, 0, 1, 1]
 
 
 def test_worktrees_and_subfolders_are_one_project(box, model, monkeypatch):

@@ -22,6 +22,7 @@ from oracle_mcp.features.consult.records import (
     ask_status,
     group_status,
 )
+from oracle_mcp.store.searching import holds
 from oracle_mcp.store.tables.consultations import Consultation, Lane
 
 NOT_FOUND = "ORACLE_SESSION_NOT_FOUND"
@@ -110,10 +111,8 @@ def summaries(
     """The calling agent's consultations first, then the others; newest first in each."""
     wanted = [Consultation.project_key == project_key]
     if search:
-        answered = select(Lane.consultation_id).where(Lane.response.icontains(search, autoescape=True))
-        wanted.append(
-            Consultation.question.icontains(search, autoescape=True) | Consultation.id.in_(answered)
-        )
+        answered = select(Lane.consultation_id).where(holds(search, Lane.response))
+        wanted.append(holds(search, Consultation.question) | Consultation.id.in_(answered))
     order = [case((Consultation.agent_session == agent_session, 0), else_=1)] if agent_session else []
     beginning = func.substr(Consultation.question, 1, _PREVIEW_CHARS * 4 + 1)
     query = select(

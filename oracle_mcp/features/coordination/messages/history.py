@@ -10,6 +10,7 @@ from oracle_mcp.core.paging import page_from
 from oracle_mcp.core.records import Page
 from oracle_mcp.features.coordination.messages.records import COLUMNS, Message, find, message_of
 from oracle_mcp.features.coordination.spaces import visible
+from oracle_mcp.store.searching import holds
 from oracle_mcp.store.tables.messages import AckRow, MessageRow
 
 
@@ -39,7 +40,9 @@ def thread(tx: Session, space: str, id: str, offset: int, limit: int) -> Page[Me
 
 def search(tx: Session, space: str, wanted: Filter, offset: int, limit: int) -> Page[Message]:
     """The messages that hold every word, newest first."""
-    conditions = [_holds(word) for word in dict.fromkeys(wanted.query.split())]
+    conditions = [
+        holds(word, MessageRow.body, MessageRow.subject) for word in dict.fromkeys(wanted.query.split())
+    ]
     if wanted.sender:
         conditions.append(MessageRow.sender == wanted.sender)
     if wanted.to:
@@ -49,13 +52,6 @@ def search(tx: Session, space: str, wanted: Filter, offset: int, limit: int) -> 
     if wanted.until:
         conditions.append(MessageRow.created_at <= wanted.until)
     return _page(tx, space, conditions, MessageRow.seq.desc(), offset, limit)
-
-
-def _holds(word: str) -> ColumnElement[bool]:
-    # SQLite folds the case of ASCII only.
-    spellings = {word} if word.isascii() else {word, word.lower(), word.upper(), word.capitalize()}
-    columns = (MessageRow.body, MessageRow.subject)
-    return or_(*(column.icontains(text, autoescape=True) for column in columns for text in sorted(spellings)))
 
 
 def _page(
