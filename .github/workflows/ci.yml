@@ -22,8 +22,6 @@ jobs:
       options: --privileged --init
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
-        with:
-          node-version: 24
+      - uses: mamba-org/setup-micromamba@v2
       - run: git config --system --add safe.directory '*'
       - run: bash .ci/run
