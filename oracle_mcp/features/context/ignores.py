@@ -88,7 +88,9 @@ class Ignores:
         """Nearest first: what to put before a path and cut from it, and the rules to ask."""
         if folder not in self._layers:
             outer = self._layers_for(folder.rpartition("/")[0]) if folder else self._outer_layers()
-            own = _read(self._top / folder / ".gitignore")
+            file = f"{self._top}/{folder}/.gitignore"
+            # Few folders have one, and a Path and an error for each would slow the walk by a fifth.
+            own = _read(Path(file)) if os.path.exists(file) else None  # noqa: PTH110
             self._layers[folder] = [("", len(folder) + bool(folder), own), *outer] if own else outer
         return self._layers[folder]
 

@@ -1,13 +1,12 @@
 """The Context Builder, as `context build` and `--auto` both use it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from oracle_mcp.features.context.builder.ranking import Ranked, Ranking, search
 from oracle_mcp.toolkit.context import Context
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     ranking: Ranking
     files: list[Ranked]
     warnings: list[str]

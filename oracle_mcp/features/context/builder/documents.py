@@ -4,8 +4,8 @@ import posixpath
 import re
 from array import array
 from collections import defaultdict
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 from zlib import crc32
 
 from oracle_mcp.core.secrets import Redactor
@@ -43,8 +43,7 @@ class Field(IntEnum):
         return self << 32 | term
 
 
-@dataclass
-class Document:
+class Document(NamedTuple):
     role: Role
     length: int
     symbol_count: int

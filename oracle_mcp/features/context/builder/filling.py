@@ -11,10 +11,9 @@ from oracle_mcp.core.secrets import Redactor
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.context import blocks
 from oracle_mcp.features.context.blocks import Range
-from oracle_mcp.features.context.builder.maps import map_lines, map_part
 from oracle_mcp.features.context.builder.outline import Layout, outline
 from oracle_mcp.features.context.builder.ranking import Ranked
-from oracle_mcp.features.context.builder.source import Source, digest_of, source_of
+from oracle_mcp.features.context.builder.source import Source, digest_of, map_lines, map_part, source_of
 from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.reading import LeftOut, read_bytes
 from oracle_mcp.features.context.receipt import Redaction, SentItem
@@ -33,8 +32,7 @@ _MARGIN_LINES = 15
 _SMALLEST_PART_TOKENS = 20
 
 
-@dataclass(frozen=True)
-class Fitted:
+class Fitted(NamedTuple):
     ranked: Ranked
     fit: Fit
     tokens: int = 0

@@ -1,10 +1,9 @@
 """The languages that have Code Maps. Adding one is one entry here, and its grammar as a dependency."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Language:
+class Language(NamedTuple):
     name: str
     extensions: str
     grammar: str

@@ -8,19 +8,15 @@ from oracle_mcp.core.errors import BadInput, NotFound
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import Redactor
 from oracle_mcp.core.settings.schema import Settings
-from oracle_mcp.features.context import blocks
-from oracle_mcp.features.context.blocks import Range
 from oracle_mcp.features.context.builder.languages import LANGUAGES, language_of
 from oracle_mcp.features.context.builder.outline import outline
-from oracle_mcp.features.context.builder.source import Source, source_of
+from oracle_mcp.features.context.builder.source import Source, map_lines, map_part, source_of
 from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.reading import LeftOut, read_bytes
 from oracle_mcp.features.context.receipt import Redaction, Skipped
 from oracle_mcp.features.context.selection import NO_FILES, Choice, Selection
 from oracle_mcp.features.context.workspace import Workspace, displayable
 
-MAX_LINE_CHARS = 500
-"""A longer line is minified code or data, not a signature."""
 NO_GRAMMAR = "its language has no Code Map"
 NO_DEFINITIONS = "no definition was found"
 
@@ -34,20 +30,6 @@ class Maps:
     redactions: list[Redaction] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     next_cursor: str | None = None
-
-
-def map_lines(source: Source, signatures: list[Range]) -> list[int]:
-    numbers = (
-        n for first, last in blocks.merged(signatures, len(source.lines)) for n in range(first, last + 1)
-    )
-    return [number for number in numbers if len(source.lines[number - 1]) <= MAX_LINE_CHARS]
-
-
-def map_part(source: Source, numbers: list[int]) -> Part:
-    # Listing every range and marking every gap, as slices do, would add a third to a map.
-    body = "\n".join([f"{number}| {source.lines[number - 1]}" for number in numbers])
-    total = len(source.lines)
-    return blocks.block("file", source.path, body, total, {"lines": f"signatures of {total}"})
 
 
 def code_maps(

@@ -11,7 +11,7 @@ from oracle_mcp.features.context.builder.documents import Field, exact_term
 from oracle_mcp.features.context.builder.index import Index, IndexedFile
 from oracle_mcp.features.context.builder.roles import Role
 from oracle_mcp.features.context.builder.task import Task
-from oracle_mcp.features.context.builder.terms import Term
+from oracle_mcp.features.context.builder.terms import Term, pieces
 
 MAX_TERMS = 80
 """Of a long task's words, only this many of the most telling are matched."""
@@ -20,7 +20,10 @@ PASSAGE_LINES = 40
 _BYTES_PER_LINE = 4
 _TEXT_SATURATION, _TEXT_LENGTH_SHARE = 2.0, 0.75
 _SATURATION = 1.2
-_PASSAGE_DECAY = 0.8
+_PASSAGE_DECAY = 0.6
+_MOST_PASSAGES = 16
+_PROSE_WEIGHT = 0.5
+_RARE_FILES = 30
 _MOST_NAMESAKES = 3
 
 Shares = dict[int, dict[str, float]]
@@ -43,7 +46,12 @@ class Matcher:
         sources = {file.id for file in files.values() if file.role is Role.SOURCE}
         self._peers = sources if len(sources) >= 5 else set(files)
         text = {term: index.postings(Field.TEXT, term) for term in task.words}
-        weights = {term: word.weight * self._rarity(text[term]) for term, word in task.words.items()}
+        self._named = {
+            field: {term: index.postings(field, term) for term in task.words}
+            for field in (Field.SYMBOL, Field.NAME_PIECE, Field.FOLDER, Field.NAME)
+        }
+        self._emphasis = {term: self._emphasis_of(term) for term in task.words}
+        weights = {term: self._emphasis[term] * self._rarity(text[term]) for term in task.words}
         # A word that no file holds may still be in a path, and costs nothing to keep.
         telling = sorted(filter(text.get, weights), key=lambda term: -weights[term])[:MAX_TERMS]
         self._text = {term: text[term] for term in telling}
@@ -64,13 +72,21 @@ class Matcher:
                 shares[file][word] = weight * count / (count + damping[file])
         return shares
 
+    def rare_words(self) -> Shares:
+        """Words that few files hold. One use is enough, however long the file."""
+        shares: Shares = defaultdict(dict)
+        for term, postings in self._text.items():
+            for file in postings if len(postings) <= _RARE_FILES else ():
+                shares[file][self._task.words[term].text] = self._emphasis[term] / (len(postings) + 1) ** 0.7
+        return shares
+
     def symbols(self) -> Shares:
         """BM25 over the names that each file defines."""
         average = self._mean([self._files[file].symbol_count for file in self._peers])
         shares: Shares = defaultdict(dict)
         for term in self._text:
-            word, postings = self._task.words[term], self._index.postings(Field.SYMBOL, term)
-            weight = word.weight * self._rarity(postings)
+            word, postings = self._task.words[term], self._named[Field.SYMBOL][term]
+            weight = self._emphasis[term] * self._rarity(postings)
             for file, lines in postings.items():
                 count = len(lines) / _BYTES_PER_LINE
                 damping = _SATURATION * (1 + self._files[file].symbol_count / average) / 2
@@ -82,11 +98,35 @@ class Matcher:
         scale = math.log(len(self._peers) + 2)
         shares: Shares = defaultdict(dict)
         for term, weight_in_text in self._weights.items():
-            word, postings = self._task.words[term], self._index.postings(field, term)
-            weight = word.weight * self._rarity(postings)
+            word, postings = self._task.words[term], self._named[field][term]
+            weight = (
+                self._emphasis[term] * self._rarity(postings) if field is Field.FOLDER else weight_in_text
+            )
             for file in postings:
-                shares[file][word.text] = (weight_in_text if field is Field.NAME else weight) / scale
+                shares[file][word.text] = weight / scale
         return shares
+
+    def scope(self) -> Shares:
+        """The words of the task's scope, anywhere in the path."""
+        scale = math.log(len(self._peers) + 2)
+        shares: Shares = defaultdict(dict)
+        for term in sorted(self._task.scope):
+            holders = {*self._named[Field.NAME_PIECE][term], *self._named[Field.FOLDER][term]}
+            word, rarity = self._task.words[term], self._rarity(holders)
+            for file in holders:
+                shares[file][word.text] = word.weight * rarity / scale
+        return shares
+
+    def called_by_name(self) -> set[int]:
+        """The files whose whole name, of several words, is in the task: `test-pool`, `PoolTest`."""
+        called: set[int] = set()
+        for term, namesakes in self._named[Field.NAME].items():
+            word = self._task.words[term].text
+            # Tests and manual pages are often named after source, and then the source is meant.
+            is_source = self._named[Field.SYMBOL][term] or not self._peers.isdisjoint(namesakes)
+            if not is_source and len(namesakes) <= _MOST_NAMESAKES and " " not in word and pieces(word)[1:]:
+                called.update(namesakes)
+        return called
 
     def definitions(self) -> tuple[Shares, dict[int, list[int]]]:
         """The files that define the task's names, and the lines where they do."""
@@ -107,12 +147,12 @@ class Matcher:
         for term, postings in self._text.items():
             if file in postings:
                 halves = [(line - 1) // step for line in array("I", postings[file])]
-                counts = Counter(halves + [half - 1 for half in halves])
-                for window, count in counts.items():
-                    scores[window] += self._weights[term] * count / (count + _SATURATION)
-        best = sorted(scores, key=lambda window: (-scores[window], -window))
-        strength = sum(scores[window] * _PASSAGE_DECAY**place for place, window in enumerate(best[:16]))
-        strong = [window for window in best[:16] if scores[window] >= scores[best[0]] / 2]
+                weight = self._weights[term]
+                for window, count in Counter(halves + [half - 1 for half in halves]).items():
+                    scores[window] += weight * count / (count + _SATURATION)
+        best = sorted(zip(scores.values(), scores, strict=True), reverse=True)[:_MOST_PASSAGES]
+        strength = sum(score * _PASSAGE_DECAY**place for place, (score, _) in enumerate(best))
+        strong = [window for score, window in best if score >= best[0][0] / 2]
         return Passages(strength, [(max(1, w * step + 1), w * step + PASSAGE_LINES) for w in strong])
 
     def imported_by(self, file: int) -> set[int]:
@@ -138,6 +178,12 @@ class Matcher:
             files = [file for file in self._index.postings(Field.MODULE, module) if file in self._peers]
             self._modules[module] = files if len(files) <= _MOST_NAMESAKES else []
         return self._modules[module]
+
+    def _emphasis_of(self, term: Term) -> float:
+        """A word after which the project names nothing is mostly the task's prose: "sure", "thanks"."""
+        word = self._task.words[term]
+        is_name = word.text in self._task.names or any(field[term] for field in self._named.values())
+        return word.weight * (1 if is_name else _PROSE_WEIGHT)
 
     def _rarity(self, holders: Collection[int]) -> float:
         count = len(self._peers.intersection(holders))

@@ -12,6 +12,7 @@ from oracle_mcp.features.context.blocks import Range
 from oracle_mcp.features.context.builder.documents import Field
 from oracle_mcp.features.context.builder.history import History, load_history
 from oracle_mcp.features.context.builder.index import Index, IndexedFile, with_index
+from oracle_mcp.features.context.builder.languages import language_of
 from oracle_mcp.features.context.builder.matching import Matcher, Shares
 from oracle_mcp.features.context.builder.outline import Layout
 from oracle_mcp.features.context.builder.refresh import refresh
@@ -29,21 +30,24 @@ class Signal(NamedTuple):
 
 
 MENTIONED = Signal(10, "the task names it{}")
-TEXT = Signal(3.2, "mentions {}")
-NAME = Signal(2.7, "its name matches {}")
-PASSAGE = Signal(2.4, "matches best from line {}")
+PASSAGE = Signal(4.0, "matches best from line {}")
+SCOPE = Signal(2.5, "is in the part that the task names: {}")
+TEXT = Signal(1.6, "mentions {}")
+RARE = Signal(1.8, "is one of few files with {}")
+NAME = Signal(1.5, "its name matches {}")
 SYMBOLS = Signal(1.3, "has definitions named with {}")
-FOLDER = Signal(1.3, "its folder matches {}")
-DEFINES = Signal(0.8, "defines {}")
+FOLDER = Signal(1.0, "its folder matches {}")
 NAME_PIECE = Signal(0.3, "its name holds {}")
-IMPORTED = Signal(1.1, "imported by {}")
-IMPORTS = Signal(1.1, "imports {}")
-WIDELY_IMPORTED = Signal(0.15, "{} files import it")
-SIMILAR_COMMIT = Signal(1.5, "changed by commit {}, whose message is like the task")
-CHANGED_WITH = Signal(2.0, "often changed together with {}")
-OFTEN_CHANGED = Signal(0.3, "changed in {} recent commits")
+DEFINES = Signal(0.5, "defines {}")
+IMPORTED = Signal(0.8, "imported by {}")
+IMPORTS = Signal(1.0, "imports {}")
+SIMILAR_COMMIT = Signal(2.5, "changed by commit {}, whose message is like the task")
+CHANGED_WITH = Signal(1.0, "often changed together with {}")
+OFTEN_CHANGED = Signal(0.35, "changed in {} recent commits")
 UNCOMMITTED = Signal(1.5, "has uncommitted changes")
-_COMMON = (TEXT, PASSAGE, SYMBOLS)
+_COMMON = (TEXT, PASSAGE, SYMBOLS, RARE)
+# Source in a language with no grammar can have no SYMBOLS, so its passages stand in for them.
+_UNPARSED_GAIN = 1.2
 
 ROLE_WEIGHTS = {
     Role.SOURCE: 1.0,
@@ -76,8 +80,7 @@ class Ranked:
     """From the index, for the content that has `digest`. It spares parsing the file again."""
 
 
-@dataclass
-class Ranking:
+class Ranking(NamedTuple):
     files: list[Ranked]
     searched: int
     updated: int
@@ -126,7 +129,9 @@ class _Ranker:
         self._files = {file.id: file for file in files}
         self._ids = {file.path: file.id for file in files}
         self._matcher = Matcher(index, self._files, task)
-        self._role_weights = ROLE_WEIGHTS | dict.fromkeys(task.topics, 1.0)
+        by_role = ROLE_WEIGHTS | dict.fromkeys(task.topics, 1.0)
+        self._role_weights = {file.id: by_role[file.role] for file in files}
+        self._sums: dict[int, float] = defaultdict(float)
         self._evidence: dict[int, dict[Signal, tuple[float, str | dict[str, float]]]] = defaultdict(dict)
         self._focus: dict[int, list[Range]] = defaultdict(list)
 
@@ -138,14 +143,18 @@ class _Ranker:
         self._add_passages(candidates)
         self._add_neighbours(self._in_order(candidates)[:_LEADERS])
         candidates = self._in_order(self._evidence)[: max(limit, _CANDIDATES)]
-        self._add_standing(candidates)
+        self._add_change_counts(candidates)
         return [self._ranked(file) for file in self._in_order(candidates)[:limit]]
 
     def _add_mentions(self) -> None:
         for path, mention in mentions(self._task.text, self._ids).items():
             place = f" at line {mention.lines[0]}" if mention.lines else ""
+            self._role_weights[self._ids[path]] = 1
             self._note(self._ids[path], MENTIONED, mention.certainty, place)
             self._focus[self._ids[path]] += [(line, line) for line in mention.lines]
+        for file in self._matcher.called_by_name():
+            if self._files[file].role is not Role.GENERATED:
+                self._role_weights[file] = 1
 
     def _add_words(self) -> None:
         for signal, shares in ((TEXT, self._matcher.text()), (SYMBOLS, self._matcher.symbols())):
@@ -154,6 +163,8 @@ class _Ranker:
                 self._note(file, signal, total, shares[file])
         for signal, place in ((NAME, Field.NAME), (NAME_PIECE, Field.NAME_PIECE), (FOLDER, Field.FOLDER)):
             self._add_damped(signal, self._matcher.path(place))
+        self._add_damped(SCOPE, self._matcher.scope())
+        self._add_damped(RARE, self._matcher.rare_words())
         definitions, places = self._matcher.definitions()
         self._add_damped(DEFINES, definitions)
         for file, lines in places.items():
@@ -172,12 +183,14 @@ class _Ranker:
         passages = {file: self._matcher.passages(file) for file in candidates}
         for file, strength in self._relative({file: p.strength for file, p in passages.items()}).items():
             if ranges := passages[file].ranges:
-                self._note(file, PASSAGE, strength, str(ranges[0][0]))
+                indexed = self._files[file]
+                gain = _UNPARSED_GAIN if indexed.role is Role.SOURCE and not language_of(indexed.path) else 1
+                self._note(file, PASSAGE, strength * gain, str(ranges[0][0]))
                 self._focus[file] += ranges
 
     def _add_neighbours(self, leaders: list[int]) -> None:
-        for leader, share in self._relative({file: self._sum(file) for file in leaders}).items():
-            path, lead = self._files[leader].path, (share * self._role_weight(leader)) ** 2
+        for leader, share in self._relative({file: self._sums[file] for file in leaders}).items():
+            path, lead = self._files[leader].path, (share * self._role_weights[leader]) ** 2
             # Sharing an import with the whole project is a weak tie.
             for file in self._matcher.imported_by(leader):
                 self._note(
@@ -190,38 +203,30 @@ class _Ranker:
                 if other in self._ids:
                     self._note(self._ids[other], CHANGED_WITH, lead * often, path)
 
-    def _add_standing(self, candidates: list[int]) -> None:
+    def _add_change_counts(self, candidates: list[int]) -> None:
         changes = self._history.change_counts()
         for file in candidates:
-            for signal, count in (
-                (WIDELY_IMPORTED, len(self._matcher.importers(file))),
-                (OFTEN_CHANGED, changes[self._files[file].path]),
-            ):
-                if count > 1:
-                    self._note(file, signal, math.log(count), str(count))
+            if (count := changes[self._files[file].path]) > 1:
+                self._note(file, OFTEN_CHANGED, math.log(count), str(count))
 
     def _add_damped(self, signal: Signal, shares: Shares) -> None:
         for file, words in shares.items():
             self._note(file, signal, math.log1p(sum(words.values())), words)
 
     def _note(self, file: int, signal: Signal, strength: float, detail: str | dict[str, float]) -> None:
-        points = signal.weight * strength
-        if points > self._evidence[file].get(signal, (0, ""))[0]:
-            self._evidence[file][signal] = (points, detail)
+        points, evidence = signal.weight * strength, self._evidence[file]
+        earlier = evidence[signal][0] if signal in evidence else 0
+        if points > earlier:
+            evidence[signal] = (points, detail)
+            self._sums[file] += points - earlier
 
     def _relative(self, values: dict[int, float]) -> dict[int, float]:
         """Scaled so that the best, after its role's weight, is 1."""
-        best = max((value * self._role_weight(file) for file, value in values.items()), default=0) or 1
+        best = max((value * self._role_weights[file] for file, value in values.items()), default=0) or 1
         return {file: value / best for file, value in values.items()}
 
-    def _role_weight(self, file: int) -> float:
-        return 1 if MENTIONED in self._evidence.get(file, ()) else self._role_weights[self._files[file].role]
-
-    def _sum(self, file: int) -> float:
-        return sum([points for points, _ in self._evidence[file].values()])
-
     def _score(self, file: int) -> float:
-        return self._sum(file) * self._role_weight(file)
+        return self._sums[file] * self._role_weights[file]
 
     def _in_order(self, files: Iterable[int]) -> list[int]:
         return sorted(files, key=lambda file: (-round(self._score(file), 9), self._files[file].path))
@@ -240,7 +245,7 @@ class _Ranker:
 
     def _reason(self, file: int) -> str:
         evidence = self._evidence[file]
-        slight = self._sum(file) / 25
+        slight = self._sums[file] / 25
         # Nearly every file mentions the words, so the signals that set it apart are told first.
         told = [signal for signal in evidence if signal not in _COMMON and evidence[signal][0] >= slight]
         if NAME in told and NAME_PIECE in told:

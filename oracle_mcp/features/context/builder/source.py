@@ -7,8 +7,12 @@ from hashlib import blake2b
 from oracle_mcp.core.secrets import Finding, Redactor
 from oracle_mcp.core.text import Decoded, decode
 from oracle_mcp.features.context import blocks, media
+from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.reading import BINARY, LeftOut
 from oracle_mcp.features.context.receipt import Redaction
+
+MAX_LINE_CHARS = 500
+"""A longer line is minified code or data, not a signature."""
 
 
 @dataclass
@@ -31,6 +35,20 @@ def source_of(path: str, data: bytes, redactor: Redactor) -> Source:
     decoded = decoded_text(data)
     text, secrets = redactor.redact(blocks.with_plain_line_ends(decoded.text), path)
     return Source(path, decoded, text, secrets)
+
+
+def map_lines(source: Source, signatures: list[blocks.Range]) -> list[int]:
+    numbers = (
+        n for first, last in blocks.merged(signatures, len(source.lines)) for n in range(first, last + 1)
+    )
+    return [number for number in numbers if len(source.lines[number - 1]) <= MAX_LINE_CHARS]
+
+
+def map_part(source: Source, numbers: list[int]) -> Part:
+    # Listing every range and marking every gap, as slices do, would add a third to a map.
+    body = "\n".join([f"{number}| {source.lines[number - 1]}" for number in numbers])
+    total = len(source.lines)
+    return blocks.block("file", source.path, body, total, {"lines": f"signatures of {total}"})
 
 
 def decoded_text(data: bytes) -> Decoded:

@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,7 +14,8 @@ from oracle_mcp.features.context.builder.terms import WORD, Term, Vocabulary, pi
 
 MAX_TASK_CHARS = 100_000
 
-_TITLE_WEIGHT = 1.5
+_TITLE_WEIGHT = 2.0
+_LONGEST_TITLE = 200
 _CODE_WEIGHT = 1.5
 _PAIR_WEIGHT = 0.7
 _PIECE_WEIGHT = 0.6
@@ -31,20 +31,27 @@ _STOP_WORDS = frozenset(
         please previously use used using"""
     )
 )
-# Only the first line is searched: further down, most tasks mention tests and docs in passing.
+# Only the title is searched: further down, most tasks mention tests and docs in passing.
 _TOPICS = {
-    Role.TEST: r"^tests?[:(]|\b(?:add|write|fix|update|flaky|failing|missing|which|unit|integration)"
-    r"(?: \w+){0,2} tests?\b|\btests? (?:for|fails?|is|are|covers?)\b",
-    Role.DOCS: r"\b(?:docs?|documentation|readme|tutorial|guide)\b|^document\b",
-    Role.CHANGELOG: r"\bchange ?log\b|\brelease notes\b",
-    Role.EXAMPLE: r"\b(?:examples?|demos?|benchmarks?)\b",
-    Role.CONFIG: r"\b(?:ci|workflows?|docker\w*|makefile|packaging|dependenc(?:y|ies)|ya?ml|toml|css|html)\b",
-    Role.DECLARATIONS: r"\b(?:types?|typings?|typescript|stubs?)\b",
-    Role.GENERATED: r"\bgenerated (?:files?|code)\b|\block ?file\b",
-    Role.VENDORED: r"\bvendor(?:ed)?\b",
-    Role.DATA: r"\b(?:translations?|csv|svg)\b",
+    Role.DOCS: "doc docs documentation readme tutorial guide manpage man_page ^document ^man",
+    Role.CHANGELOG: "changelog change_log release_notes",
+    Role.EXAMPLE: "example examples demo demos benchmark benchmarks",
+    Role.CONFIG: "ci workflow workflows docker dockerfile makefile packaging dependency dependencies"
+    " yml yaml toml css html autotools cmake meson maven gradle bazel build_system build_script",
+    Role.DECLARATIONS: "type types typing typings typescript stub stubs",
+    Role.GENERATED: "generated_file generated_files generated_code lockfile lock_file",
+    Role.VENDORED: "vendor vendored",
+    Role.DATA: "translation translations csv svg",
 }
-_LINE_AFTER = re.compile(r"""["']?(?::|, line | on line |\(|#L)(\d{1,7})""")
+"""`a_b` is two words in a row, and `^a` is the first word."""
+_ABOUT_TESTS = (
+    r"(?:^|: )tests?[:(/]|\b(?:add|write|fix|update|adjust|disable|skip|flaky|failing|broken|missing|which"
+    r"|unit|integration)(?: \w+){0,2} tests?\b|\btests?(?::| (?:for|fails?|is|are|covers?)\b)"
+)
+# The part of the project that a title puts first: `net/http: `, `fix(parser): `, `[cache] `.
+_SCOPE = r"(?:(?:[\w./(),+!-]|(?<=,) ){1,60}:\s+|\[[^]\n]{1,60}\]\s*){1,4}"
+_NOT_A_SCOPE = r"(?i)\w*(?:error|exception|warning)\b|\b(?:fix|bug|feat|chore|refactor|note|task|question)\b"
+_LINE_AFTER = r"""["']?(?::|, line | on line |\(|#L)(\d{1,7})"""
 _MOST_NAMESAKES = 3
 
 
@@ -58,13 +65,14 @@ class Mention(NamedTuple):
     lines: list[int]
 
 
-@dataclass
-class Task:
+class Task(NamedTuple):
     text: str
     words: dict[Term, Word]
     names: dict[str, float]
     """What is written as code, by weight: `in backticks`, camelCase, snake_case, call(), Class.method."""
     topics: set[Role]
+    scope: set[Term]
+    """The words that say in which part of the project the task lies."""
 
 
 def read_task(text: str, vocabulary: Vocabulary) -> Task:
@@ -78,7 +86,7 @@ def read_task(text: str, vocabulary: Vocabulary) -> Task:
     # Reasons repeat the task's words.
     text = redact(text).text.replace(MARK, " ").strip()
     prose = re.sub(r"https?://\S+", " ", text)
-    title = prose.partition("\n")[0]
+    title = _title_of(prose)
     words: dict[Term, Word] = {}
     counts: Counter[Term] = Counter()
     names = {
@@ -95,8 +103,23 @@ def read_task(text: str, vocabulary: Vocabulary) -> Task:
             names[word.text] = max(word.weight, names.get(word.text, 0))
     for term, word in words.items():
         words[term] = word._replace(weight=word.weight * (1 + 0.75 * math.log(counts[term])))
-    topics = {role for role, pattern in _TOPICS.items() if re.search(pattern, title, re.IGNORECASE)}
-    return Task(text, words, names, topics)
+    label = re.match(_SCOPE, title)
+    scope = vocabulary.terms_in(re.sub(_NOT_A_SCOPE, "", label[0])) if label else set()
+    return Task(text, words, names, _topics_of(title.lower()), scope & words.keys())
+
+
+def _topics_of(title: str) -> set[Role]:
+    words = re.findall(r"\w+", title)
+    held = {*map("_".join, pairwise(words)), *(word for word in words if "_" not in word)}
+    held.update(f"^{word}" for word in words[:1])
+    topics = {role for role, signs in _TOPICS.items() if not held.isdisjoint(signs.split())}
+    return topics | {Role.TEST} if "test" in title and re.search(_ABOUT_TESTS, title) else topics
+
+
+def _title_of(text: str) -> str:
+    """The first paragraph, since a title may be wrapped. If that is long, the first line."""
+    paragraph = re.split(r"\n\s*\n", text, maxsplit=1)[0]
+    return paragraph if len(paragraph) <= _LONGEST_TITLE else text.partition("\n")[0]
 
 
 def _weighted_words(text: str, title_end: int) -> Iterator[tuple[Word, bool]]:
@@ -128,13 +151,14 @@ def mentions(text: str, paths: Iterable[str]) -> dict[str, Mention]:
     by_name: dict[str, list[str]] = {}
     for path in paths:
         name = path.rpartition("/")[2]
-        if present.issuperset(WORD.findall(name)):
+        stem = name.partition(".")[0]
+        if (stem in present or not stem.isidentifier()) and present.issuperset(WORD.findall(name)):
             by_name.setdefault(name, []).append(path)
     found: dict[str, Mention] = {}
     for name, namesakes in by_name.items():
         for match in re.finditer(rf"(?<![\w.-]){re.escape(name)}(?![\w/-]|\.\w)", text):
             best = _best_tails(text[max(0, match.end() - 500) : match.end()], namesakes)
-            line = _LINE_AFTER.match(text, match.end())
+            line = re.compile(_LINE_AFTER).match(text, match.end())
             for path in best if len(best) <= _MOST_NAMESAKES else ():
                 earlier = found.get(path, Mention(0, []))
                 # A traceback is usually read from its end.
