@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -148,6 +149,7 @@ def test_a_windows_hook_starts_from_an_awkward_folder_in_its_clients_shell(box, 
     program = box.add_script("Jo O'Neil’s $x (1)", "import sys; print(sys.argv[1:])")
     line = style.command_line([str(program), "-m", "oracle_cli.hook", "--agent=a"], on_windows=True)
     found = host_program(shell) or pytest.skip(f"{shell} is not installed")
-    box.env.update(POWERSHELL_TELEMETRY_OPTOUT="1", POWERSHELL_UPDATECHECK="Off")
+    # conda-forge's pwsh is a script that needs `dirname`.
+    box.env.update(PATH=os.defpath, POWERSHELL_TELEMETRY_OPTOUT="1", POWERSHELL_UPDATECHECK="Off")
     done = subprocess.run([found, "-c", line], capture_output=True, text=True, timeout=100)
     assert done.stdout.strip() == "['-m', 'oracle_cli.hook', '--agent=a']", done.stderr
