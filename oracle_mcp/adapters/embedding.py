@@ -86,8 +86,9 @@ def _session(files: ModelFiles) -> Any:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    # For texts this short more threads gain little, and they spin while a build wants the cores.
-    options.intra_op_num_threads = 1
+    # For texts this short more threads gain little. Spinning, they would take cores that a build wants.
+    options.intra_op_num_threads = min(2, os.cpu_count() or 1)
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(
         str(files.weights), options, ["CPUExecutionProvider"], enable_fallback=0
