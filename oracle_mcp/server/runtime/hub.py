@@ -88,6 +88,8 @@ class Hub:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SECONDS_BETWEEN_FULL_CHECKS):
                     await self._changed.wait()
+            # Frames that their writer has handed over go out before a reading competes with them.
+            await asyncio.sleep(0)
             self._changed.clear()
             try:
                 if self.trouble or time.monotonic() - checked >= _SECONDS_BETWEEN_FULL_CHECKS:
