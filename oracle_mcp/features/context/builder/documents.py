@@ -63,6 +63,13 @@ def module_path(path: str) -> str:
     return folder if folder and stem in _FOLDER_FILES else posixpath.join(folder, stem)
 
 
+def module_terms(path: str) -> set[Term]:
+    """The names by which other files may import this one."""
+    # Go imports folders.
+    module = posixpath.dirname(path) if path.endswith(".go") else module_path(path)
+    return {exact_term(_tail(module)), exact_term(posixpath.basename(module))} if language_of(path) else set()
+
+
 def document_of(path: str, text: str, vocabulary: Vocabulary, redactor: Redactor) -> Document:
     role = role_of(path, text)
     if role in _SAMPLED and len(text) > SAMPLE_CHARS:
@@ -81,17 +88,13 @@ def document_of(path: str, text: str, vocabulary: Vocabulary, redactor: Redactor
 
 
 def _add_path(lines: defaultdict[int, list[int]], path: str, vocabulary: Vocabulary) -> None:
-    module = module_path(path)
-    name = module.rpartition("/")[2]
+    name = module_path(path).rpartition("/")[2]
     keys = [
         Field.NAME.key(vocabulary.term(name)),
         *map(Field.NAME_PIECE.key, vocabulary.terms_in(name)),
         *map(Field.FOLDER.key, vocabulary.terms_in(posixpath.dirname(path))),
+        *map(Field.MODULE.key, module_terms(path)),
     ]
-    if language_of(path):
-        # Go imports folders.
-        module = posixpath.dirname(path) if path.endswith(".go") else module
-        keys += [Field.MODULE.key(exact_term(tail)) for tail in (_tail(module), posixpath.basename(module))]
     lines.update((key, []) for key in keys)
 
 

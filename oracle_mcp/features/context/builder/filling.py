@@ -1,9 +1,11 @@
 """Fitting ranked files into a token budget: whole files first, then slices, then Code Maps."""
 
 import os
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from oracle_mcp.core.project import Project
@@ -133,8 +135,8 @@ class _File:
         self._indexed_layout = entry.layout if entry.digest == digest_of(data) else None
 
     def fullest(self, room: int, shares: list[int], *, map_first: bool) -> _Excerpt:
-        # Numbering only adds to a text, and is slow for a long one.
-        if estimate_tokens(self.source.text) <= room:
+        # Numbering only adds to a text, and is slow for a long one, whose start is enough to rule it out.
+        if estimate_tokens(self.source.text[: 6 * room]) <= room:
             whole = blocks.numbered_part(self.source.path, self.source.lines)
             if whole.tokens <= room:
                 return _Excerpt("whole", whole, [(1, len(self.source.lines))])
@@ -183,5 +185,7 @@ class _File:
         return [[around, *short, *headings], [around, *headings], [(first - 3, min(last, first + 20) + 3)]]
 
     def _heading(self, start: int) -> Range:
-        ends = (last for first, last in self._layout.signatures if first <= start <= last)
-        return start, min(next(ends, start), start + 4)
+        signatures = self._layout.signatures
+        at = bisect_left(signatures, start, key=itemgetter(1))
+        is_inside = at < len(signatures) and signatures[at][0] <= start
+        return start, min(signatures[at][1], start + 4) if is_inside else start

@@ -3,8 +3,8 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence, Set
+from typing import NamedTuple
 
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import Redactor
@@ -18,10 +18,9 @@ MAX_COMMIT_FILES = 15
 _MESSAGE_CHARS = 600
 
 
-@dataclass
-class History:
-    commits: list[IndexedCommit] = field(default_factory=list)
-    uncommitted: set[str] = field(default_factory=set)
+class History(NamedTuple):
+    commits: Sequence[IndexedCommit] = ()
+    uncommitted: Set[str] = frozenset()
     warning: str | None = None
 
     def similar(self, task: Task) -> dict[str, tuple[float, str]]:

@@ -82,7 +82,10 @@ class Index:
         if self._files_read_at != self._db.total_changes:
             rows = self._db.execute("SELECT * FROM files")
             roles = {role.value: role for role in Role}
-            self._files = [IndexedFile._make((*row[:5], roles[row[5]], *row[6:])) for row in rows]
+            self._files = [
+                IndexedFile(file, path, stamp, digest, left_out, roles[role], length, symbol_count)
+                for file, path, stamp, digest, left_out, role, length, symbol_count in rows
+            ]
             self._files_read_at = self._db.total_changes
         return self._files
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from oracle_mcp.features.context.blocks import Range
-from oracle_mcp.features.context.builder.documents import Field, exact_term
+from oracle_mcp.features.context.builder.documents import Field, exact_term, module_terms
 from oracle_mcp.features.context.builder.index import Index, IndexedFile
 from oracle_mcp.features.context.builder.roles import Role
 from oracle_mcp.features.context.builder.task import Task
@@ -167,7 +167,7 @@ class Matcher:
     def importers(self, file: int) -> set[int]:
         return {
             importer
-            for term in self._index.terms(file, Field.MODULE)
+            for term in module_terms(self._files[file].path)
             if file in self._unambiguous(term)
             for importer in self._index.postings(Field.IMPORT, term)
             if importer != file

@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from oracle_mcp.core.errors import TooLarge
 from oracle_mcp.core.project import Project
@@ -21,11 +21,10 @@ MAX_INDEXED_FILES = 100_000
 SETTLING_NS = 2_500_000_000
 
 
-@dataclass
-class Refreshed:
-    files: list[IndexedFile] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)
-    updated: int = 0
+class Refreshed(NamedTuple):
+    files: list[IndexedFile]
+    left_out: dict[str, str]
+    updated: int
     """How many files were indexed anew."""
 
 
@@ -44,13 +43,8 @@ def refresh(index: Index, project: Project, settings: Settings) -> Refreshed:
     for gone in known.values():
         index.remove(gone.id)
     index.save()
-    result = updater.result
-    for file in index.files():
-        if file.left_out:
-            result.left_out[file.path] = file.left_out
-        else:
-            result.files.append(file)
-    return result
+    left_out = updater.left_out | {file.path: file.left_out for file in index.files() if file.left_out}
+    return Refreshed([file for file in index.files() if not file.left_out], left_out, updater.updated)
 
 
 def stamp_of(status: os.stat_result) -> str:
@@ -62,7 +56,8 @@ def stamp_of(status: os.stat_result) -> str:
 
 class _Updater:
     def __init__(self, index: Index, size_limit: int) -> None:
-        self.result = Refreshed()
+        self.left_out: dict[str, str] = {}
+        self.updated = 0
         self._index = index
         self._size_limit = size_limit
         self._vocabulary = Vocabulary()
@@ -73,9 +68,9 @@ class _Updater:
             if self._is_kept(path, absolute, old):
                 return
         except OSError as error:
-            self.result.left_out[path] = unreadable(error)
+            self.left_out[path] = unreadable(error)
         except LeftOut as reason:
-            self.result.left_out[path] = str(reason)
+            self.left_out[path] = str(reason)
         if old:
             self._index.remove(old.id)
 
@@ -107,4 +102,4 @@ class _Updater:
             self._index.add_left_out(path, stamp, str(reason))
         else:
             self._index.add(path, stamp, digest, document_of(path, text, self._vocabulary, self._redactor))
-            self.result.updated += 1
+            self.updated += 1

@@ -1,6 +1,5 @@
 """A workspace file as the builder sees it: decoded, with plain line ends and no secrets."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 
@@ -15,12 +14,9 @@ MAX_LINE_CHARS = 500
 """A longer line is minified code or data, not a signature."""
 
 
-@dataclass
 class Source:
-    path: str
-    decoded: Decoded
-    text: str
-    secrets: list[Finding]
+    def __init__(self, path: str, decoded: Decoded, text: str, secrets: list[Finding]) -> None:
+        self.path, self.decoded, self.text, self.secrets = path, decoded, text, secrets
 
     @cached_property
     def lines(self) -> list[str]:
