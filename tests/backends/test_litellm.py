@@ -156,6 +156,13 @@ async def test_a_filtered_answer_says_so(server, model):
     assert (await failure(model)).code == faults.FILTERED
 
 
+async def test_a_refusal_is_quoted_and_not_paid_for_twice(server):
+    server.default = Answer("I cannot help with that.", chunks=3, refuses=True)
+    error = await failure(WIRES[0])
+    assert (error.code, len(server.requests)) == (faults.FILTERED, 1)
+    assert error.message.endswith(": I cannot help with that.")
+
+
 @every_wire
 async def test_a_rate_limit_is_waited_out_as_asked(server, model, monkeypatch):
     waits, sleep = [], asyncio.sleep

@@ -49,6 +49,8 @@ class Answer:
     """The reply stops after its first chunk until this is set."""
     finish: str | None = "stop"
     """`stop`, `length`, `content_filter` or a provider's own word. None ends the stream with no signal."""
+    refuses: bool = False
+    """The text streams as a `refusal`, in Chat Completions."""
     prompt_tokens: int | None = None
     cached_tokens: int = 0
     cache_written_tokens: int = 0
@@ -221,6 +223,7 @@ class _Handler(BaseHTTPRequestHandler):
             cache_written_tokens=answer.cache_written_tokens,
             more_calls=answer.more_calls,
             signature=answer.signature,
+            refuses=answer.refuses,
         )
         if not streamed:
             self._wait(answer.chunk_delay * len(turn.chunks), answer.hold)

@@ -25,6 +25,7 @@ class Turn:
     cache_written_tokens: int = 0
     more_calls: tuple = ()
     signature: str | None = None
+    refuses: bool = False
 
     @property
     def text(self):
@@ -69,7 +70,7 @@ class ChatCompletions:
 
         yield frame({"role": "assistant", "content": ""})
         for chunk in turn.chunks:
-            yield frame({"content": chunk})
+            yield frame({"refusal" if turn.refuses else "content": chunk})
             yield PAUSE
         for call in self._calls(turn).get("tool_calls", ()):
             written = call["function"]["arguments"]

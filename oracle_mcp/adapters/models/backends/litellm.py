@@ -79,6 +79,7 @@ def _failures() -> tuple[type[Exception], ...]:
 @dataclass
 class _Attempt:
     pieces: list[str] = field(default_factory=list)
+    refusal: str = ""
     finish: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -109,8 +110,8 @@ class Litellm:
             attempts.append(last)
             text, usage = "".join(last.pieces), _usage(route, attempts)
             spent = {"usage": usage.model_dump()}
-            if last.finish == "content_filter":
-                raise faults.fault(faults.FILTERED, route, details=spent)
+            if last.finish == "content_filter" or last.refusal.strip():
+                raise faults.fault(faults.FILTERED, route, last.refusal, details=spent)
             if last.finish is None:
                 raise faults.fault(faults.INCOMPLETE, route)
             if last.finish in _BROKEN_FINISHES:
@@ -182,6 +183,7 @@ async def _bearer_alone(arguments: dict[str, Any]) -> AsyncIterator[dict[str, An
 
 async def _stream(arguments: dict[str, Any], attempt: _Attempt, listener: Listener) -> None:
     stream = await _library().acompletion(**arguments)
+    _keep_refusal(stream, attempt)
     thinking = False
     try:
         async for chunk in stream:
@@ -205,6 +207,19 @@ async def _stream(arguments: dict[str, Any], attempt: _Attempt, listener: Listen
             attempt.finish = None
     finally:
         await stream.aclose()
+
+
+def _keep_refusal(stream: Any, attempt: _Attempt) -> None:
+    """litellm drops a chunk that holds only a `refusal`, so it is read on its way in."""
+    convert = stream.chunk_creator
+
+    def noting(chunk: Any) -> Any:
+        for choice in (getattr(chunk, "choices", None) or ())[:1]:
+            if isinstance(words := getattr(getattr(choice, "delta", None), "refusal", None), str):
+                attempt.refusal += words
+        return convert(chunk=chunk)
+
+    stream.chunk_creator = noting
 
 
 def _count(usage: Any, attempt: _Attempt) -> None:
