@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from oracle_mcp.core.errors import BadInput
 from oracle_mcp.features.web import extracting
 from oracle_mcp.features.web.shapes import shape_of
 from tests.support.drivers import memory_client, oracle, oracle_json, tool_error, tool_result
@@ -43,6 +44,25 @@ def test_a_schema_becomes_a_query_where_it_can():
     }
     assert list(shape_of(json.dumps({"type": "array", "items": PLAN})).for_agentql()) == ["prompt"]
     assert list(shape_of("unit price, name").for_agentql()) == ["prompt"]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"properties": {"a": {"$ref": "#/required"}}, "required": ["a"]},
+        {"properties": {"a": {"$ref": "#/required/a"}}, "required": ["a"]},
+        {"properties": {"a": {"pattern": "a{99999999999999999999}"}}},
+        {
+            "$schema": "http://json-schema.org/draft-04/schema#",
+            "type": "object",
+            "patternProperties": {"(": {}},
+        },
+        {"$schema": "http://json-schema.org/draft-03/schema#", "type": "thing"},
+    ],
+)
+def test_a_fault_that_the_metaschema_misses_is_bad_input(schema):
+    with pytest.raises(BadInput):
+        shape_of(json.dumps(schema)).checked({"a": "x"}, "AgentQL")
 
 
 def test_data_that_does_not_fit_falls_through_to_the_next_provider(services, box):

@@ -24,7 +24,7 @@ class Shape:
     """Set when only names were given. Any value then fits, and null means that the page lacks it."""
 
     def checked(self, data: Any, who: str) -> Any:
-        from jsonschema.exceptions import best_match
+        from jsonschema.exceptions import UnknownType, best_match
         from referencing import Registry
         from referencing.exceptions import Unresolvable
 
@@ -42,6 +42,12 @@ class Shape:
         except (Unresolvable, RecursionError):
             raise BadInput(
                 "A `$ref` in the schema leads nowhere, or only to itself.", "Correct it."
+            ) from None
+        except (UnknownType, re.error, ValueError, TypeError, AttributeError, OverflowError) as error:
+            # A metaschema checks neither what a `$ref` points at nor, in old drafts, patterns and types.
+            raise BadInput(
+                f"The schema cannot be applied to what {who} found: {preview(str(error), 200)}.",
+                "Check its `$ref`, `$id`, patterns and types.",
             ) from None
         if problem:
             raise OracleError(
@@ -77,6 +83,8 @@ def shape_of(text: str) -> Shape:
         return (
             _described(given) if isinstance(given, dict) else _named(given if isinstance(given, list) else [])
         )
+    except OverflowError:
+        raise BadInput("A number in the schema is too large.", "Correct it.") from None
     except (ValueError, RecursionError) as error:
         raise BadInput(f"The schema is not valid JSON: {preview(str(error), 200)}.", _FORMS) from None
 
