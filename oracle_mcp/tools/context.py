@@ -14,7 +14,6 @@ from oracle_mcp.toolkit.display import Rendered, table
 from oracle_mcp.tools.shared.fields import Cursor, MaxChars, Text, WaitSeconds, char_limit
 
 if TYPE_CHECKING:
-    from oracle_mcp.features.context.builder.ranking import Ranked
     from oracle_mcp.tools.shared.finding import Found
 
 # A bounded result lists only this many skipped files, beside their total.
@@ -165,12 +164,7 @@ def build(ctx: Context, args: Build) -> BuiltContext:
 
 
 def _consult(ctx: Context, args: Build, found: "Found") -> dict[str, Any]:
-    from oracle_mcp.features.context.bundle import Bundle
     from oracle_mcp.tools.shared.sending import Send, send_group
-
-    def already_chosen(bundle: Bundle) -> "list[Ranked]":
-        bundle.warnings += found.warnings
-        return found.files
 
     # The list of files takes its share of what a client will show.
     limit = char_limit(args.max_chars, ctx.caller)
@@ -188,7 +182,7 @@ def _consult(ctx: Context, args: Build, found: "Found") -> dict[str, Any]:
         wait_seconds=args.wait_seconds,
         max_chars=limit // 2 + 1 if limit else 0,
     )
-    return send_group(ctx, request, already_chosen).model_dump(mode="json")
+    return send_group(ctx, request, found.noted_in).model_dump(mode="json")
 
 
 class Map(Input):

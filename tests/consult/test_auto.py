@@ -43,6 +43,18 @@ def test_auto_fits_the_models_window(box, model):
     assert "window leaves" in result["warnings"][0]
 
 
+def test_auto_lists_the_files_that_it_could_not_search(box, model):
+    box.write("src/retries.py", "def retry_upload(job): ...\n" * 100)
+    oracle_json("config", "set", "maxFileSizeBytes", "2000")
+
+    def skipped(*named):
+        result = oracle_json("ask", TASK, "--auto", "--dry-run", *named)
+        return [item["path"] for item in result["receipt"]["skipped"]]
+
+    assert skipped() == skipped("-f", "src") == ["src/retries.py"]
+    assert skipped("-f", "src/retries.py:1-2") == []
+
+
 def test_auto_says_when_nothing_matches(model):
     assert oracle("context", "build", "zzyzx", "--response-type", "plan").code == 2
     assert model.requests == []

@@ -151,9 +151,7 @@ def _chooser(ctx: Context, args: Asking, question: str) -> Chooser:
 
         # Piped text is often a traceback, which names the files better than the question does.
         task = f"{question}\n{(args.context or '')[-_CONTEXT_CHARS_SEARCHED:]}"
-        found = find_files(ctx, task, _AUTO_FILES, None, dry_run=args.dry_run)
-        bundle.warnings += found.warnings
-        return found.files
+        return find_files(ctx, task, _AUTO_FILES, None, dry_run=args.dry_run).noted_in(bundle)
 
     return choose
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from oracle_mcp.features.context.builder.ranking import Ranked, Ranking, search
+from oracle_mcp.features.context.bundle import Bundle
 from oracle_mcp.toolkit.context import Context
 
 
@@ -11,6 +12,13 @@ class Found(NamedTuple):
     files: list[Ranked]
     warnings: list[str]
     discovery_id: str | None = None
+
+    def noted_in(self, bundle: Bundle) -> list[Ranked]:
+        """The files, once the receipt says which others could not be searched."""
+        known = {item.path for item in bundle.files} | {item.path for item in bundle.skipped}
+        bundle.skipped += [item for item in self.ranking.skipped if item.path not in known]
+        bundle.warnings += self.warnings
+        return self.files
 
 
 def find_files(
