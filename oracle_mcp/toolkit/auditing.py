@@ -65,7 +65,7 @@ def _record(
         with ctx.db.write() as tx:
             events.record(tx, space, type, actor, target, payload)
     except (OracleError, OSError) as error:
-        return as_oracle_error(error).message
+        return as_oracle_error(error).in_full
     return None
 
 

@@ -42,7 +42,7 @@ def _manner(ctx: Context) -> Manner:
         identity = load_profile().identity
     except OracleError as error:
         identity = None
-        ctx.warnings.append(f"Your name is left out: {error.message}")
+        ctx.warnings.append(f"Your name is left out: {error.in_full}")
     name = preview(identity.name, 60) if identity and identity.name else None
     return Manner(ctx.settings.companion.quiet_hours, ctx.caller.label, name)
 

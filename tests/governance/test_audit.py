@@ -145,6 +145,7 @@ def test_a_change_that_cannot_be_recorded_says_so_and_is_not_reported_as_failed(
     done = oracle_json("config", "set", "model", "codex")
     assert done["changed"]
     assert "missing from the audit chain" in done["warnings"][0]
+    assert oracle("task", "list", "--json").error["suggestion"] in done["warnings"][0]
 
 
 @pytest.mark.anyio
