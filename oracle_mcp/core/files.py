@@ -3,8 +3,18 @@
 import os
 import stat
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+@contextmanager
+def failing_as(path: Path) -> Iterator[None]:
+    """A full disk names no file, and a refusal names a draft, which the user has never heard of."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
@@ -15,17 +25,15 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
     existing = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
     mode = 0o600 if private or existing is not None else 0o666
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if existing is not None and not private:
-            _keep_owner(target, draft)
-            draft.chmod(existing)
-        draft.replace(target)
-    except OSError as error:
-        # A full disk names no file, and a refusal names the draft, which the user has never heard of.
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        with failing_as(path):
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if existing is not None and not private:
+                _keep_owner(target, draft)
+                draft.chmod(existing)
+            draft.replace(target)
     finally:
         # On a read-only disk this fails even though there is no draft.
         with suppress(OSError):

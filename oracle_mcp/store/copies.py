@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from oracle_mcp.core.clock import now
-from oracle_mcp.core.files import private_dir
+from oracle_mcp.core.files import failing_as, private_dir
 from oracle_mcp.core.project import home_dir
 from oracle_mcp.store import engines
 from oracle_mcp.store.database import Database
@@ -26,7 +26,9 @@ def new_path(db: Database, label: str) -> Path:
 @contextmanager
 def draft_in(folder: Path) -> Iterator[Path]:
     """An empty private file, which is removed unless it has been moved."""
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+    with failing_as(folder):
+        partial = tempfile.TemporaryDirectory(prefix=".partial-", dir=folder)
+    with partial as name:
         draft = Path(name) / "oracle.db"
         draft.touch(mode=0o600)
         yield draft

@@ -1,5 +1,6 @@
 """`oracle db`: what goes in comes out, on either database, and nothing is lost on the way."""
 
+import os
 import sqlite3
 import stat
 from contextlib import closing
@@ -94,6 +95,19 @@ def test_a_backup_is_one_private_file_that_replaces_nothing(box):
     assert oracle("db", "backup", "nowhere/a.db").code == 2
     oracle_json("db", "restore", saved, "--replace")
     assert (list(box.repo.iterdir()), saved.read_bytes()) == ([saved], content)
+
+
+def test_a_folder_that_refuses_the_backup_is_named(box, monkeypatch):
+    fill()
+    make = os.mkdir
+
+    def refusing(path, *args):
+        if ".partial-" in str(path):
+            raise PermissionError(13, "Permission denied", path)
+        make(path, *args)
+
+    monkeypatch.setattr(os, "mkdir", refusing)
+    assert oracle("db", "backup", "a.db", "--json").error["message"] == f"Permission denied: {box.repo}."
 
 
 @pytest.mark.parametrize("left", [b"", b"no database" * 500])

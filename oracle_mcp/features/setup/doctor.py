@@ -11,7 +11,7 @@ from oracle_mcp.adapters.git_runner import GitFailed, own_filters_off
 from oracle_mcp.adapters.programs import on_path
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.failures import as_oracle_error
-from oracle_mcp.core.files import private_dir
+from oracle_mcp.core.files import failing_as, private_dir
 from oracle_mcp.core.project import Project, home_dir
 from oracle_mcp.core.records import Record
 from oracle_mcp.core.settings.layers import load_layers
@@ -78,7 +78,7 @@ class _Doctor:
         yield "ok", f"{__version__} on Python {platform.python_version()}, {platform.system()}", None
 
     def home(self) -> Iterator[_Finding]:
-        with tempfile.TemporaryFile(dir=private_dir(home_dir())) as probe:
+        with failing_as(home_dir()), tempfile.TemporaryFile(dir=private_dir(home_dir())) as probe:
             os.write(probe.fileno(), b"x")
         yield "ok", f"{home_dir()} is writable", None
 
