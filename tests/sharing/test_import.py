@@ -177,6 +177,8 @@ def test_a_bad_line_is_named_and_nothing_is_imported(box, line, cause):
         ("a.md", "", "holds no memories"),
         ("a.md", b"\0\1\2\xff", "binary"),
         ("a.md", "---\ntags: [a\n---\nText", "front matter is not YAML"),
+        ("a.md", '---\na: "\\U00110000"\n---\nText', "front matter is not YAML"),
+        ("a.md", '---\na: "\\UFFFFFFFF"\n---\nText', "front matter is not YAML"),
         ("a.md", "Short\n\n" + "long " * 5000, "line 3"),
         ("a.csv", "a,b\n", "--format"),
     ],

@@ -62,7 +62,8 @@ def _front_matter(text: str) -> tuple[dict[str, Any], str]:
         if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(found[2], yaml.BaseLoader)):
             raise BadInput(f"line {first}: the front matter uses an alias", "Write the value out.")
         fields = yaml.load(found[2], yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+    # An escape beyond the last character of Unicode fails in `chr`.
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         line = first + getattr(getattr(error, "problem_mark", None), "line", 0)
         cause = getattr(error, "problem", None) or "it cannot be read"
         raise BadInput(f"line {line}: the front matter is not YAML ({cause})", "Correct it.") from None
