@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from oracle_mcp.adapters.web import markup
 from oracle_mcp.adapters.web.convert import converted
 from oracle_mcp.core.errors import OracleError
 from tests.bench.extraction import PYTHON_DOCS, survivors
@@ -154,3 +155,15 @@ def test_a_formula_is_given_once_as_tex():
     mathml = f"<math><semantics><msup><mi>x</mi><mn>2</mn></msup><mi>y</mi>{tex}</semantics></math>"
     page = f'<main>So <span class="katex-mathml">{mathml}</span><span class="katex-html">x2y</span> holds.'
     assert markdown(page) == "So `$x^2 * y$` holds."
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<ol start=²><li>Tea",
+        "<tr><td colspan=²>Tea",
+        *(f"<a href='javascript:'>Tea{control}</a>" for control in ("\x0b", "&#1;", "&#xFFFF;")),
+    ],
+)
+def test_what_the_libraries_cannot_take_does_not_lose_the_page(html):
+    assert "Tea" in markup.to_markdown(html, "https://example.com/", whole_page=True)[1]

@@ -34,6 +34,13 @@ _CONTAINERS = ("body", "div", "section", "article", "main", "form", "center")
 _FRAME_NAME = re.compile(
     r"(?i)(?<![a-z])(?:nav|navbar|menu|footer|breadcrumbs?|cookies?|share)(?![a-z])|sidebar"
 )
+# lxml reads these characters, written out or by number, but refuses to move text that holds one.
+_NOT_IN_XML = re.compile(
+    r"[\x01-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+    r"|&#0*(?:[1-8]|1[124-9]|2[0-9]|3[01]|6553[45])(?![0-9]);?"
+    r"|&#x0*(?:[1-8bcef]|1[0-9a-f]|fff[ef])(?![0-9a-f]);?",
+    re.IGNORECASE,
+)
 
 
 def to_markdown(html: str, url: str, *, whole_page: bool) -> tuple[str, str]:
@@ -67,6 +74,7 @@ def onward_links(html: str, url: str) -> list[str]:
 
 
 def _parsed(html: str) -> Any:
+    html = _NOT_IN_XML.sub(" ", html)
     # The parser gives up where tags nest too deeply, as unclosed ones do. Plainer markup gets through.
     for unwanted in ("(?!)", r"(?i)</?(?:div|span|font|b|i|a)\b[^<>]*>", "<[^<>]*>"):
         parser: Any = lxml.html.HTMLParser(
@@ -112,6 +120,11 @@ def _tidy(page: Any, url: str) -> None:
             element.drop_tag()
     for terms in page.xpath("//dl"):
         _make_list(terms)
+    # markdownify takes ² for a number, and then cannot read it.
+    for name in ("colspan", "start"):
+        for element in page.xpath(f"//*[@{name}]"):
+            if not re.fullmatch(r"\s*-?[0-9]{1,9}\s*", element.get(name)):
+                del element.attrib[name]
     tables.straighten(page)
 
 
