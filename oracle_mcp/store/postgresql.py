@@ -87,5 +87,5 @@ def begin_writing(lock_seconds: int, *, brief: bool) -> str:
 
 
 def remedy(sqlstate: str | None) -> str:
-    usual = "Check that the server is running and that ORACLE_DATABASE_URL is right."
+    usual = "Check that the server is running, and the address: database.url or ORACLE_DATABASE_URL sets it."
     return _REMEDIES.get(sqlstate or "", usual)

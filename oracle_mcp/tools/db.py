@@ -28,7 +28,7 @@ def _show(done: Transfer) -> Rendered:
 
 
 def _report(ctx: Context) -> moving.Report:
-    return lambda table: ctx.observer.update([Activity("Records", "running", note=table)])
+    return lambda table: ctx.observer.update([Activity("Copying records", "running", note=table)])
 
 
 class Backup(Input):

@@ -93,7 +93,8 @@ def test_a_backup_is_one_private_file_that_replaces_nothing(box):
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
     assert oracle("db", "backup", saved).code == 2
     assert oracle("db", "backup", "nowhere/a.db").code == 2
-    oracle_json("db", "restore", saved, "--replace")
+    restored = oracle("db", "restore", saved, "--replace")
+    assert (restored.code, "Copying records" in restored.err) == (0, True)
     assert (list(box.repo.iterdir()), saved.read_bytes()) == ([saved], content)
 
 

@@ -122,3 +122,9 @@ def test_writing_and_waiting_work_through_a_transaction_pooler(pooler):
     with open_database(pooler).changes() as changes:
         new_task()
         assert changes.wait(60)
+
+
+def test_a_server_that_is_down_points_to_the_setting_too(box):
+    pytest.importorskip("psycopg", reason="the postgres extra is not installed")
+    oracle_json("config", "set", "database.url", f"postgresql://oracle@/none?host={quote(str(box.folder))}")
+    assert "database.url" in oracle("task", "list", "--json").error["suggestion"]
