@@ -239,7 +239,7 @@ def _parse_raw(output: bytes, worktree: bool) -> Iterator[Change]:
         old_path = next(fields)
         path = next(fields) if letter[0] in "RC" else old_path
         status = _STATUSES.get(letter[0], "modified")
-        on_disk = worktree and new_mode is not None
+        on_disk = worktree and (new_mode is not None or status == "deleted")
         yield Change(status, path, old_path, old_mode, new_mode, old_blob, new_blob, on_disk)
 
 

@@ -34,6 +34,25 @@ def test_a_diff_is_numbered_by_the_new_side(repo):
     assert (part.lines[21], part.removed_lines, part.total_lines) == ("twenty", ["line 20", "line 30"], 30)
 
 
+def test_a_file_in_a_closed_folder_is_not_called_deleted(repo, monkeypatch):
+    hidden = repo.write("closed/b.py", "b\n")
+    repo.commit()
+    # Root enters any folder, so Git and Oracle are each shown what another user would meet.
+    hidden.unlink()
+    (repo.repo / "a.py").unlink()
+    lstat = os.lstat
+
+    def refusing(path, **options):
+        if str(path) == str(hidden):
+            raise PermissionError(13, "Permission denied")
+        return lstat(path, **options)
+
+    monkeypatch.setattr(os, "lstat", refusing)
+    bundle = packed(diff="HEAD")
+    assert changes(bundle) == {"a.py": "deleted"}
+    assert skipped(bundle) == {"closed/b.py": "cannot be read: Permission denied"}
+
+
 def test_random_edits_can_be_undone_from_the_blocks_alone(box):
     chance = random.Random(1)
     words = ["", "}", "  x", "+y", "-- z", "@@ -1 +1 @@", "+++ b/new/1", "\x0c", "é"]

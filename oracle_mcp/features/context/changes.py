@@ -123,10 +123,10 @@ class Changes:
     def _versions(self, repository: Repository, change: Change) -> _Versions:
         old = self._stored(repository, change.old_blob)
         # A sparse checkout has some files only in the index.
-        on_disk = change.on_disk and os.path.lexists(self._workspace.absolute(change.path))
+        on_disk = change.on_disk and (self._exists(change.path) or not change.new_blob)
         new = (
             self._on_disk(change.path)
-            if on_disk or (change.on_disk and not change.new_blob)
+            if on_disk and change.status != "deleted"
             else self._stored(repository, change.new_blob)
         )
         if media.sniff(old) or media.sniff(new):
@@ -143,6 +143,16 @@ class Changes:
         if (size := repository.size_of(blob)) > self._limit:
             raise Oversize(size, self._limit)
         return repository.read(blob)
+
+    def _exists(self, path: str) -> bool:
+        try:
+            os.lstat(self._workspace.absolute(path))
+        except PermissionError as error:
+            # Git calls a file deleted when its folder cannot be entered.
+            raise LeftOut(unreadable(error)) from None
+        except OSError:
+            return False
+        return True
 
     def _on_disk(self, path: str) -> bytes:
         folder, name = os.path.split(self._workspace.absolute(path))
