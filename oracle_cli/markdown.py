@@ -1,17 +1,22 @@
 """Rich's Markdown, changed wherever it would hide or alter what a model wrote."""
 
 import re
+from itertools import accumulate
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import Markdown, TableElement
 from rich.table import Table
+from rich.text import Text
 
 from oracle_mcp.core.phrases import inert
 
 # Rich shows neither HTML, such as `List<String>`, nor a link's definition. So both are read as text.
 PARSER = MarkdownIt(options_update={"html": False}).enable(["strikethrough", "table"]).disable("reference")
+_DEEPEST = 9
+_COLUMNS_PER_INDENT = 4
+_FEWEST_COLUMNS = 8
 _BAR = re.compile(r"(?<!\\)\|")
 
 
@@ -29,12 +34,22 @@ class FaithfulMarkdown(Markdown):
     def __init__(self, text: str) -> None:
         # Addresses are shown, since a hidden link could say one thing and lead to another.
         super().__init__("", hyperlinks=False, code_theme="ansi_dark")
-        self.parsed = PARSER.parse(_with_whole_rows(inert(text)))
+        self._plain = inert(text)
+        self.parsed = PARSER.parse(_with_whole_rows(self._plain))
         for block in self.parsed:
             _keep_names(block.children or [])
             for token in block.children or ():
                 # An entity such as `&#x202e;` becomes a control character only as it is parsed.
                 token.content = inert(token.content)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        # The parser drops what is nested beyond its limit, and Rich what is indented past the right edge.
+        indents = accumulate(token.nesting for token in self.parsed if token.tag in ("li", "blockquote"))
+        depth = max(indents, default=0)
+        if depth > _DEEPEST or options.max_width - depth * _COLUMNS_PER_INDENT < _FEWEST_COLUMNS:
+            yield Text(self._plain, overflow="fold")
+        else:
+            yield from super().__rich_console__(console, options)
 
 
 def _with_whole_rows(text: str) -> str:

@@ -87,3 +87,13 @@ def test_rendering_loses_nothing(markdown, kept):
     console = Console(width=60, file=io.StringIO())
     console.print(FaithfulMarkdown(markdown))
     assert kept in "".join(word for word in console.file.getvalue().split() if word != "x")
+
+
+@pytest.mark.parametrize("width", [24, 80])
+@pytest.mark.parametrize("depth", [3, 9, 10, 25])
+def test_deep_nesting_loses_no_word(width, depth):
+    listed = "".join(f"{'  ' * level}- w{level}x\n" for level in range(depth))
+    screen = io.StringIO()
+    Console(file=screen, width=width).print(FaithfulMarkdown(f"{listed}\n{'>' * depth} quoted\n\nafter"))
+    shown = "".join(screen.getvalue().split())
+    assert [word for word in (f"w{depth - 1}x", "quoted", "after") if word not in shown] == []
