@@ -112,6 +112,7 @@ def test_a_preview_is_exact_and_holds_only_while_the_file_does(box, agent):
         ("edit_file", {"path": "a", "old_string": "x", "new_string": "y"}, "2 times"),
         ("edit_file", {"path": "a", "old_string": "x  x", "new_string": "y"}, "other spacing"),
         ("grep", {"query": "(", "regex": True}, "regular expression"),
+        ("grep", {"query": "(?u)a(?L)", "regex": True}, "regular expression"),
         ("bash", {"command": "ls", "timeout": 300_001}, "300000"),
     ],
 )

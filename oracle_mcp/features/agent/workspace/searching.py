@@ -71,7 +71,7 @@ class Searches:
         flags = regex.MULTILINE | (regex.IGNORECASE if call.ignore_case else 0)
         try:
             pattern = regex.compile(call.query if call.regex else regex.escape(call.query), flags)
-        except (regex.error, RecursionError, OverflowError) as error:
+        except (regex.error, ValueError, RecursionError, OverflowError) as error:
             raise BadInput(f"The query is not a regular expression: {error}.", "Correct it.") from None
         paths, skipped = self._files(call.path, wanted)
         hits: list[str] = []
