@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,10 @@ Request = ServerRequestContext[Any, Any]
 
 # A waiting call holds a thread. These are apart from anyio's own, which the stdio transport needs.
 _MOST_CALLS_AT_ONCE = 256
+_SECONDS_BEFORE_FIRST_REPORT = 0.2
 _SECONDS_BETWEEN_REPORTS = 1
+# A request's progress must only rise, even where it runs a tool again after the user's approval.
+_reports = count(1)
 
 
 def _folder() -> Path | None:
@@ -49,13 +53,12 @@ class _Progress(Observer):
         )
 
     async def report(self, request: Request) -> None:
-        count = 0
+        await anyio.sleep(_SECONDS_BEFORE_FIRST_REPORT)
         while True:
-            await anyio.sleep(_SECONDS_BETWEEN_REPORTS if count else 0.2)
             told, self._told = self._told, []
             for message in (*told, self.message):
-                count += 1
-                await request.session.report_progress(count, None, message)
+                await request.session.report_progress(next(_reports), None, message)
+            await anyio.sleep(_SECONDS_BETWEEN_REPORTS)
 
 
 class Dispatcher:
