@@ -90,6 +90,18 @@ def proxy_for(url: str) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+def loopback_exemption() -> dict[str, str]:
+    """Variables that keep a library which chooses its own proxy from using it for this machine."""
+    from urllib.request import getproxies_environment
+
+    proxies = getproxies_environment()
+    exempt = proxies.pop("no", "")
+    # With no proxy named, setting these would hide the system's own on macOS and Windows.
+    if not proxies or exempt == "*":
+        return {}
+    return dict.fromkeys(("NO_PROXY", "no_proxy"), f"{exempt},localhost,127.0.0.1,::1".lstrip(","))
+
+
 def exchange(
     who: str,
     url: "str | httpx.URL",

@@ -12,7 +12,7 @@ from oracle_mcp.adapters.models import faults
 from oracle_mcp.adapters.models.backends import litellm as backend
 from oracle_mcp.adapters.models.protocol import Media, Message
 from tests.backends.asking import SYSTEM, Heard, ask, failure, picture
-from tests.support.drivers import until
+from tests.support.drivers import ORACLE, until
 from tests.support.model_server import API_KEY, Answer
 from tests.support.sandbox import CHECKOUT
 
@@ -308,3 +308,11 @@ def test_a_fresh_process_prints_nothing_and_reads_no_env_file(box, server):
     env = {**box.env, "PYTHONPATH": str(CHECKOUT)}
     done = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize("model", ["openai/mock", "ollama/coder"])
+def test_a_model_on_this_machine_is_not_asked_through_the_proxy(box, server, model):
+    server.script(Answer("Directly."))
+    box.env.update(HTTP_PROXY="http://127.0.0.1:1", NO_PROXY="example.invalid", ORACLE_WORKER="inline")
+    done = subprocess.run([*ORACLE, "ask", "Why?", "--model", model], capture_output=True, text=True)
+    assert done.stdout == "Directly.\n", done.stderr

@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any
 from urllib.parse import quote
 
+from oracle_mcp.adapters.http import loopback_exemption
 from oracle_mcp.adapters.models import faults, keys, ollama, tool_calls
 from oracle_mcp.adapters.models.litellm_errors import explained, retry_after
 from oracle_mcp.adapters.models.prices import cost_of
@@ -46,7 +47,7 @@ _TIMEOUT_SECONDS = 24 * 3600
 
 @cache
 def _library() -> Any:
-    os.environ.update(_OFFLINE)
+    os.environ.update(_OFFLINE | loopback_exemption())
     # pydantic remarks on litellm's own types as they are first used.
     warnings.filterwarnings(
         "ignore", "Items? .* on TypedDict class|Pydantic serializer warnings", UserWarning
