@@ -20,6 +20,7 @@ from oracle_mcp.core.errors import BadInput, NotFound, OracleError
 _TIMEOUT_SECONDS = 60
 _STATUSES = {"A": "added", "C": "added", "D": "deleted", "R": "renamed", "U": "unmerged"}
 _PATCH_HEADINGS = rb"(?m)^\+\+\+ .*new/(\d+)$|^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
+_UNOPENED = rb"warning: could not open directory '(.+)/': "
 _PLACES = {
     "GIT_DIR": ["--git-dir"],
     "GIT_COMMON_DIR": ["--git-common-dir"],
@@ -110,14 +111,22 @@ class Repository:
             change.path: change for change in _parse_raw(self._run("diff", *options, *sides, "--"), worktree)
         }
         if worktree:
-            for name in os.fsdecode(self._run("ls-files", "-z", "--others", "--exclude-standard")).split(
-                "\0"
-            ):
-                # A repository inside this one is listed as a folder.
-                path, mode = name.rstrip("/"), "160000" if name.endswith("/") else None
-                if path and path not in changes:
-                    changes[path] = Change("untracked", path, path, new_mode=mode, on_disk=True)
+            for change in self._untracked():
+                changes.setdefault(change.path, change)
         return [changes[path] for path in sorted(changes)]
+
+    def _untracked(self) -> Iterator[Change]:
+        warnings: list[bytes] = []
+        listing = self._run("ls-files", "-z", "--others", "--exclude-standard", warnings=warnings)
+        for name in filter(None, os.fsdecode(listing).split("\0")):
+            # A repository inside this one is listed as a folder.
+            path, mode = name.rstrip("/"), "160000" if name.endswith("/") else None
+            yield Change("untracked", path, path, new_mode=mode, on_disk=True)
+        # Git only warns of a folder that it cannot open. Trying to read it gives the receipt the reason.
+        top = os.fsdecode(self._run("rev-parse", "--show-prefix")).removesuffix("\n") if warnings else ""
+        for found in filter(None, (re.match(_UNOPENED, warning) for warning in warnings)):
+            path = os.fsdecode(found[1]).removeprefix(top)
+            yield Change("untracked", path, path, on_disk=True)
 
     def size_of(self, blob: str) -> int:
         return self._request("--batch-check", blob)
@@ -192,9 +201,9 @@ class Repository:
     def _place(self, *option: str) -> str:
         return os.fsdecode(self._run("rev-parse", "--path-format=absolute", *option)).removesuffix("\n")
 
-    def _run(self, *arguments: str, accept: tuple[int, ...] = (0,)) -> bytes:
+    def _run(self, *arguments: str, **options: Any) -> bytes:
         try:
-            return run_git(self._folder, arguments, _TIMEOUT_SECONDS, env=self._env, accept=accept)
+            return run_git(self._folder, arguments, _TIMEOUT_SECONDS, env=self._env, **options)
         except GitFailed as cause:
             raise _failed(str(cause)) from None
 

@@ -75,8 +75,9 @@ def run_git(
     env: dict[str, str] | None = None,
     stdin: bytes = b"",
     accept: tuple[int, ...] = (0,),
+    warnings: list[bytes] | None = None,
 ) -> bytes:
-    """What Git prints. `env` is one that `git_environment` made."""
+    """What Git prints. `env` is one that `git_environment` made, and `warnings` gains those that it gave."""
     import subprocess
 
     program = on_path("git")
@@ -98,6 +99,8 @@ def run_git(
         raise GitFailed(f"Git does not run: {getattr(error, 'strerror', None) or error}") from None
     if done.returncode not in accept:
         raise GitFailed(" ".join(done.stderr.decode(errors="replace").split())[:500] or "Git failed")
+    if warnings is not None:
+        warnings += done.stderr.splitlines()
     return done.stdout
 
 

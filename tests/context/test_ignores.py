@@ -7,7 +7,7 @@ from oracle_mcp.core.errors import NotFound
 from oracle_mcp.core.project import find_project
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.context.ignores import Rules
-from oracle_mcp.features.context.workspace import IGNORED, workspace_files
+from oracle_mcp.features.context.workspace import IGNORED, Workspace
 from tests.context.support import packed, sent, skipped, write_all
 
 
@@ -63,7 +63,11 @@ def test_the_users_own_ignore_file_counts(box):
 
 
 @pytest.mark.usefixtures("anywhere")
-def test_workspace_files_lists_what_a_sweep_may_take(box):
+def workspace_files(project, settings):
+    return sorted(entry.path for entry in Workspace(project, settings).walk("") if entry.reason is None)
+
+
+def test_a_walk_lists_what_a_sweep_may_take(box):
     write_all(box, "b.py", "a/z.py", "a/z.snap", ".env", "node_modules/m/i.js", "env/pyvenv.cfg", ".oracle/x")
     assert workspace_files(find_project(), Settings(exclude=["*.snap"])) == ["a/z.py", "b.py"]
     assert sent(packed("a/z.snap", settings={"exclude": ["*.snap"]})) == ["a/z.snap"]

@@ -17,6 +17,7 @@ EXCLUDED = "excluded by the `exclude` setting"
 SECRET = "a file that holds secrets"
 OUTSIDE = "a link that leads outside the workspace"
 SPECIAL = "a pipe, socket or device"
+UNREADABLE = "cannot be read"
 VERSION_CONTROL = "version control data"
 SUBMODULE = "a submodule or another repository; name it to send its files"
 
@@ -38,11 +39,6 @@ class Entry(NamedTuple):
     is_dir: bool = False
     target: str | None = None
     """For a link, the file in the workspace that it leads to."""
-
-
-def workspace_files(project: Project, settings: Settings) -> list[str]:
-    """Every path that a sweep may take, sorted. No file is opened, so some may be binary or too large."""
-    return sorted(entry.path for entry in Workspace(project, settings).walk("") if entry.reason is None)
 
 
 @lru_cache(maxsize=10_000)
@@ -73,7 +69,7 @@ def displayable(path: str) -> str:
 
 
 def unreadable(error: OSError) -> str:
-    return f"cannot be read: {error.strerror or error}"
+    return f"{UNREADABLE}: {error.strerror or error}"
 
 
 def mode_of(path: str) -> int:

@@ -14,7 +14,7 @@ from oracle_mcp.features.context.builder.index import Index, IndexedFile
 from oracle_mcp.features.context.builder.source import decoded_text, digest_of
 from oracle_mcp.features.context.builder.terms import Vocabulary
 from oracle_mcp.features.context.reading import BINARY, LeftOut, Oversize, read_bytes
-from oracle_mcp.features.context.workspace import unreadable, workspace_files
+from oracle_mcp.features.context.workspace import UNREADABLE, Workspace, displayable, unreadable
 
 MAX_INDEXED_FILES = 100_000
 # File times can be as coarse as two seconds, so a file this new may change again and keep its stamp.
@@ -29,7 +29,8 @@ class Refreshed(NamedTuple):
 
 
 def refresh(index: Index, project: Project, settings: Settings) -> Refreshed:
-    paths = workspace_files(project, settings)
+    entries = list(Workspace(project, settings).walk(""))
+    paths = sorted(entry.path for entry in entries if entry.reason is None)
     if len(paths) > MAX_INDEXED_FILES:
         raise TooLarge(
             f"The workspace has {len(paths):,} files; the limit for ranking is {MAX_INDEXED_FILES:,}.",
@@ -44,6 +45,9 @@ def refresh(index: Index, project: Project, settings: Settings) -> Refreshed:
         index.remove(gone.id)
     index.save()
     left_out = updater.left_out | {file.path: file.left_out for file in index.files() if file.left_out}
+    for entry in entries:
+        if entry.reason and entry.reason.startswith(UNREADABLE):
+            left_out[f"{displayable(entry.path)}/"] = entry.reason
     return Refreshed([file for file in index.files() if not file.left_out], left_out, updater.updated)
 
 
