@@ -248,6 +248,8 @@ def test_generated_citations_of_real_files():
 def test_a_one_word_line_can_be_quoted():
     part = as_part("a.sh", ["if true; then", "  run", "fi"])
     assert statuses("a.sh:3 `fi`; a.sh:1 `fi`", part) == ["found", "moved"]
+    part = as_part("a.py", ["@app.cached", "def run():", "    pass"])
+    assert statuses("a.py:1 `@app.cached`; a.py:3 `@app.cached`", part) == ["found", "moved"]
 
 
 @pytest.mark.parametrize("code", ["# https://example.com/b/other.py#L5", "# nothing like it\n#"])

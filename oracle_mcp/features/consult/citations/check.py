@@ -140,7 +140,9 @@ def _counts_against(file: SentFile, finding: _Finding, cited: Span) -> bool:
         return False
     listing = file.listings[0]
     if quote.symbol:
-        is_a_line = finding.span is not None and listing.tokens_at(*finding.span) == [quote.code]  # `break`
+        # As `break` is, or a decorator.
+        line = listing.tokens_at(*finding.span) if finding.span else []
+        is_a_line = line == [quote.code] or (quote.code.startswith("@") and "".join(line) == quote.code)
         strays = _is_stray_call(listing, finding, cited) or _is_stray_name(file, finding, cited)
         return is_a_line or strays or listing.garbles(quote.code, cited)
     if quote.role == Role.QUOTE or (finding.span and quote.role == Role.PROBABLE):
