@@ -155,6 +155,8 @@ def test_the_file_is_private(path):
 
 @pytest.mark.parametrize("url", ["mysql://host/db", "not a url", "sqlite://", "postgresql:///db?port=x"])
 def test_an_unusable_url_is_named(box, url):
+    if url.startswith("postgresql"):
+        pytest.importorskip("psycopg")
     box.env["ORACLE_DATABASE_URL"] = url
     ran = oracle("session")
     assert (ran.code, "ORACLE_DATABASE_URL" in ran.err) == (2, True)
