@@ -80,3 +80,16 @@ async def test_the_user_reads_the_whole_command_and_a_model_no_secret_in_it(mode
         id = (await tool_error(client, "oracle_task_check", **check))["details"]["approval_id"]
         assert key not in str(await tool_result(client, "oracle_approval_show", id=id))
     assert f"command: deploy --token {key}" in user.asked[0]
+
+
+async def test_progress_keeps_rising_when_the_approved_call_runs_again(mode, monkeypatch):
+    monkeypatch.setattr("oracle_mcp.server.dispatch._SECONDS_BEFORE_FIRST_REPORT", 0)
+    heard = []
+
+    async def on_progress(progress, total, message):
+        heard.append(progress)
+
+    async with memory_client(mode=mode, elicitation_callback=User(decision="approve")) as client:
+        check = await task_with_command(client)
+        await client.call_tool("oracle_task_check", check, progress_callback=on_progress)
+    assert len(set(heard)) == len(heard) > 1
