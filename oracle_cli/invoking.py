@@ -7,13 +7,12 @@ from oracle_cli.piped import add_piped_text
 from oracle_cli.prompts import add_answers
 from oracle_cli.watching import Watcher
 from oracle_mcp.core.caller import shell_caller
+from oracle_mcp.core.failures import MAY_BE_DONE
 from oracle_mcp.core.progress import Observer
 from oracle_mcp.toolkit.call import Outcome, call
 from oracle_mcp.toolkit.catalogue import Entry
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.repeating import Batch
-
-_MAY_BE_DONE = "The command may have done its work, so look before you repeat it."
 
 
 def invoke(entry: Entry, arguments: dict[str, Any], as_json: bool) -> int:
@@ -31,8 +30,8 @@ def invoke(entry: Entry, arguments: dict[str, Any], as_json: bool) -> int:
         if entry["annotations"]["readOnlyHint"]:
             raise
         if isinstance(error, KeyboardInterrupt):
-            raise KeyboardInterrupt(str(error) or _MAY_BE_DONE) from None
-        output.note(f"The output was closed early. {_MAY_BE_DONE}")
+            raise KeyboardInterrupt(str(error) or MAY_BE_DONE) from None
+        output.note(f"The output was closed early. {MAY_BE_DONE}")
         raise
 
 

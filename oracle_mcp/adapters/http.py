@@ -1,6 +1,5 @@
 """One HTTP request, with a limit on its whole time and on its size after decompression."""
 
-import contextlib
 import json
 import ssl
 import threading
@@ -8,11 +7,11 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
-from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from oracle_mcp import __version__
+from oracle_mcp.core.addresses import is_this_machine
 from oracle_mcp.core.errors import ConfigInvalid, OracleError, TooLarge
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.secrets import redact
@@ -82,10 +81,7 @@ def proxy_for(url: str) -> str | None:
         return None
     host, proxies = (parts.hostname or "").removesuffix("."), getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
-    own_machine = host == "localhost"
-    with contextlib.suppress(ValueError):
-        own_machine |= ip_address(host).is_loopback
-    if not proxy or own_machine or proxy_bypass(f"{host}:{port}"):
+    if not proxy or is_this_machine(host) or proxy_bypass(f"{host}:{port}"):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 

@@ -1,12 +1,12 @@
 """`remote.json`: the Runtime that this machine is connected to. The original Oracle reads the same file."""
 
-import ipaddress
 import json
 import os
 import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from oracle_mcp.core.addresses import is_this_machine
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import BadInput, ConfigInvalid, OracleError
 from oracle_mcp.core.files import private_dir, write_atomically
@@ -25,11 +25,7 @@ class Profile:
 
     @property
     def is_loopback(self) -> bool:
-        host = urlsplit(self.url).hostname or ""
-        try:
-            return ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
+        return is_this_machine(urlsplit(self.url).hostname or "")
 
     @property
     def is_encrypted(self) -> bool:

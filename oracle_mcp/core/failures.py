@@ -11,6 +11,7 @@ from oracle_mcp.core.errors import BadInput, OracleError, StorageError
 from oracle_mcp.core.files import private_dir
 from oracle_mcp.core.project import home_dir
 
+MAY_BE_DONE = "The command may have done its work, so look before you repeat it."
 _LOG_LIMIT_BYTES = 1_000_000
 _REMEDIES = {
     errno.ENOSPC: "Free some disk space and try again.",
@@ -56,7 +57,7 @@ def output_lost(error: OSError) -> OracleError:
     """Repeating the command would send its message, or pay for its answer, twice."""
     return OracleError(
         f"The output could not be written: {error.strerror}.",
-        "The command may have done its work, so look before you repeat it. `oracle session` lists answers.",
+        f"{MAY_BE_DONE} `oracle session` lists answers.",
     )
 
 

@@ -14,7 +14,15 @@ from oracle_mcp.core.text import Decoded, decode
 from oracle_mcp.features.context import blocks, media
 from oracle_mcp.features.context.blocks import file_part, text_part
 from oracle_mcp.features.context.parts import Part
-from oracle_mcp.features.context.reading import BINARY, Budget, LeftOut, Oversize, read_bytes, size_of
+from oracle_mcp.features.context.reading import (
+    BINARY,
+    Budget,
+    LeftOut,
+    Oversize,
+    as_text,
+    read_bytes,
+    size_of,
+)
 from oracle_mcp.features.context.receipt import Redaction, SentItem, Skipped
 from oracle_mcp.features.context.selection import NO_FILES, TO_THE_END, Choice, Selection
 from oracle_mcp.features.context.workspace import Workspace, displayable
@@ -69,15 +77,9 @@ def _packed(part: Part, found: Iterable[Finding], decoded: Decoded | None = None
     return _Packed(part, item, [Redaction(path=part.path, kind=kind, line=line) for kind, line in found])
 
 
-def _decoded(data: bytes) -> Decoded:
-    if decoded := decode(data):
-        return decoded
-    raise LeftOut(BINARY)
-
-
 def _whole_file(redactor: Redactor, path: str, data: bytes) -> tuple[_Packed, int]:
     """With the size of its text."""
-    decoded = _decoded(data)
+    decoded = as_text(data)
     text, found = redactor.redact(blocks.with_plain_line_ends(decoded.text), path)
     return _packed(blocks.numbered_part(path, blocks.lines_of(text)), found, decoded), size_of(decoded.text)
 
@@ -103,7 +105,7 @@ class _Packer:
             if media.sniff(data) or (choice.named and media.named_like_media(choice.path)):
                 self._attach(choice, data)
             elif choice.ranges:
-                self._add_lines(choice.path, choice.ranges, _decoded(data))
+                self._add_lines(choice.path, choice.ranges, as_text(data))
             else:
                 whole_file = _remembered_file if len(data) <= _REMEMBERED_BYTES else _whole_file
                 packed, size = whole_file(self._redactor, choice.path, data)

@@ -12,10 +12,17 @@ from oracle_mcp.adapters.git import Change, Edit, Repository
 from oracle_mcp.core.errors import BadInput, TooLarge
 from oracle_mcp.core.secrets import Finding, Redactor
 from oracle_mcp.core.settings.schema import Settings
-from oracle_mcp.core.text import Decoded, decode
+from oracle_mcp.core.text import Decoded
 from oracle_mcp.features.context import blocks, media
 from oracle_mcp.features.context.parts import Part
-from oracle_mcp.features.context.reading import BINARY, Budget, LeftOut, Oversize, read_bytes, size_of
+from oracle_mcp.features.context.reading import (
+    Budget,
+    LeftOut,
+    Oversize,
+    as_text,
+    read_bytes,
+    size_of,
+)
 from oracle_mcp.features.context.selection import MAX_FILES, Selection
 from oracle_mcp.features.context.workspace import (
     EXCLUDED,
@@ -131,9 +138,7 @@ class Changes:
         )
         if media.sniff(old) or media.sniff(new):
             raise LeftOut("an image or PDF; name it to send it")
-        before, after = decode(old), decode(new)
-        if before is None or after is None:
-            raise LeftOut(BINARY)
+        before, after = as_text(old), as_text(new)
         plain = blocks.with_plain_line_ends
         return _Versions(change, plain(before.text), plain(after.text), after if new else before, old == new)
 

@@ -5,6 +5,7 @@ import stat
 
 from oracle_mcp.core.errors import TooLarge
 from oracle_mcp.core.settings.schema import Settings
+from oracle_mcp.core.text import Decoded, decode
 from oracle_mcp.features.context.workspace import SPECIAL, unreadable
 
 BINARY = "binary: it holds NUL or control bytes"
@@ -42,6 +43,12 @@ def read_bytes(path: str, limit: int) -> bytes:
             os.close(descriptor)
     except OSError as error:
         raise LeftOut(unreadable(error)) from None
+
+
+def as_text(data: bytes) -> Decoded:
+    if decoded := decode(data):
+        return decoded
+    raise LeftOut(BINARY)
 
 
 def size_of(text: str) -> int:

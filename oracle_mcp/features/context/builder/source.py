@@ -4,10 +4,10 @@ from functools import cached_property
 from hashlib import blake2b
 
 from oracle_mcp.core.secrets import Finding, Redactor
-from oracle_mcp.core.text import Decoded, decode
+from oracle_mcp.core.text import Decoded
 from oracle_mcp.features.context import blocks, media
 from oracle_mcp.features.context.parts import Part
-from oracle_mcp.features.context.reading import BINARY, LeftOut
+from oracle_mcp.features.context.reading import BINARY, LeftOut, as_text
 from oracle_mcp.features.context.receipt import Redaction
 
 MAX_LINE_CHARS = 500
@@ -48,10 +48,9 @@ def map_part(source: Source, numbers: list[int]) -> Part:
 
 
 def decoded_text(data: bytes) -> Decoded:
-    decoded = None if media.sniff(data) else decode(data)
-    if decoded is None:
+    if media.sniff(data):
         raise LeftOut(BINARY)
-    return decoded
+    return as_text(data)
 
 
 def digest_of(data: bytes) -> bytes:
