@@ -25,7 +25,7 @@ class Watcher(Observer):
         self._streamed = ""
         self._terminal: Terminal | None = None
         self._told: dict[str, tuple[str, str | None, float]] = {}
-        self._warned: list[str] = []
+        self._lines: set[str] = set()
 
     def __enter__(self) -> "Watcher":
         return self
@@ -47,13 +47,12 @@ class Watcher(Observer):
     def tell(self, line: str) -> None:
         self._end_stream()
         output.note(line)
-        if line.startswith("Warning: "):
-            self._warned.append(line)
+        self._lines.add(line)
 
     def untold(self, notes: str) -> str:
-        """A result's notes without the warnings that were shown as they came up."""
-        for warning in self._warned:
-            notes = f"\n{notes}\n".replace(f"\n{warning}\n", "\n")[1:-1]
+        """A result's notes without those that were shown as they came up."""
+        for line in self._lines:
+            notes = f"\n{notes}\n".replace(f"\n{line}\n", "\n")[1:-1]
         return notes
 
     def ask(self, shown: str, question: str) -> str | None:

@@ -1,6 +1,7 @@
 """Numbers, excerpts and others' text as people read them."""
 
 import re
+from collections.abc import Iterable
 
 # C0 and C1 controls but tab and newline, and the marks that reorder text.
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -33,3 +34,7 @@ def first_few(warnings: list[str], most: int = 10, how_to_see_all: str = "") -> 
 def preview(text: str, length: int) -> str:
     line = " ".join(text[: length * 4].split())
     return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1] + "…"
+
+
+def as_warnings(texts: Iterable[str] | None) -> list[str]:
+    return [f"Warning: {text}" for text in texts or ()]

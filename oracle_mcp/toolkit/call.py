@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, get_type_hints
 
@@ -18,7 +18,7 @@ from oracle_mcp.toolkit.auditing import record_change, record_denial
 from oracle_mcp.toolkit.catalogue import Entry, entries, entry_named, is_for_members, is_listed
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Input, Tool
-from oracle_mcp.toolkit.display import Rendered
+from oracle_mcp.toolkit.display import Rendered, warned
 from oracle_mcp.toolkit.repeating import Batch
 from oracle_mcp.toolkit.screening import screen
 
@@ -46,8 +46,7 @@ class Outcome:
     def render(self) -> Rendered:
         rendered = self.tool.render(self.result)
         rendered = Rendered(rendered) if isinstance(rendered, str) else rendered
-        notes = [*(f"Warning: {text}" for text in self.warnings), rendered.notes]
-        return replace(rendered, notes="\n".join(filter(None, notes)))
+        return warned(rendered.body, self.warnings, rendered.notes, markdown=rendered.markdown)
 
 
 def call(name: str, arguments: Mapping[str, Any], ctx: Context) -> Outcome:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from oracle_mcp.core.phrases import as_warnings
 from oracle_mcp.core.records import Page
 
 # A longer cell pushes only its own row to the right.
@@ -47,10 +48,12 @@ def local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
+def warned(body: str, warnings: Iterable[str] | None, *notes: str | None, markdown: bool = False) -> Rendered:
+    return Rendered(body, markdown, "\n".join([*as_warnings(warnings), *filter(None, notes)]))
+
+
 def paged(page: Page[Any], body: str, *, empty: str, warnings: Sequence[str] = ()) -> Rendered:
-    notes = [f"Warning: {text}" for text in warnings]
     if not page.items:
-        return Rendered("", notes="\n".join([*notes, empty]))
-    if page.next_cursor:
-        notes.append(f"{len(page.items)} of {page.total} shown. For more, add --cursor {page.next_cursor}")
-    return Rendered(body, notes="\n".join(notes))
+        return warned("", warnings, empty)
+    more = f"{len(page.items)} of {page.total} shown. For more, add --cursor {page.next_cursor}"
+    return warned(body, warnings, more if page.next_cursor else None)

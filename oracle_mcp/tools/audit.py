@@ -14,7 +14,7 @@ from oracle_mcp.features.governance.events import Event
 from oracle_mcp.store.tables.governance import DENIED, REFUSALS
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
-from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
+from oracle_mcp.toolkit.display import Rendered, local_time, paged, table, warned
 from oracle_mcp.tools.shared.fields import Cursor, Limit
 from oracle_mcp.tools.shared.pages import fitting_count
 
@@ -111,7 +111,7 @@ def _show_verdict(verdict: Verdict) -> Rendered:
         sound = f"{verdict.verified_entries:,} of {counted(verdict.entries, 'record')} verified."
         return Rendered(f"The audit chain is broken. {verdict.reason}\n{sound}")
     body = f"The audit chain is valid: {counted(verdict.entries, 'record')}.\nHead: {verdict.head}"
-    return Rendered(body, notes="\n".join(f"Warning: {text}" for text in verdict.warnings))
+    return warned(body, verdict.warnings)
 
 
 @tool(

@@ -8,7 +8,7 @@ from oracle_mcp.features.browser import control
 from oracle_mcp.features.browser.control import Status
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Effect, Input, tool
-from oracle_mcp.toolkit.display import Rendered, table
+from oracle_mcp.toolkit.display import Rendered, table, warned
 
 _TERMS = "Browser Mode is experimental, and automating ChatGPT may be against that service's terms."
 
@@ -34,11 +34,9 @@ def _show(status: Status) -> Rendered:
         "Overrides": ", ".join(status.overrides),
     }
     checks = [(item.name, item.status, item.selector or "") for item in status.selectors or ()]
-    notes = [*(f"Warning: {text}" for text in status.warnings), status.next]
-    if status.error:
-        notes.append(f"Error: {status.error.message}\n{status.error.suggestion}")
+    error = f"Error: {status.error.message}\n{status.error.suggestion}" if status.error else None
     blocks = [table((name, value) for name, value in facts.items() if value), table(checks)]
-    return Rendered("\n\n".join(filter(None, blocks)), notes="\n".join(filter(None, notes)))
+    return warned("\n\n".join(filter(None, blocks)), status.warnings, status.next, error)
 
 
 @tool(

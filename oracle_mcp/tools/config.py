@@ -7,13 +7,14 @@ from pydantic import Field
 
 from oracle_mcp.core.caller import require_own_terminal
 from oracle_mcp.core.paging import page_of
+from oracle_mcp.core.phrases import as_warnings
 from oracle_mcp.core.records import Page, Record
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.core.settings import editing, keys, trust
 from oracle_mcp.core.settings.layers import Layers, Origin, Scope, Source, config_path, load_layers
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
-from oracle_mcp.toolkit.display import Rendered, paged, table
+from oracle_mcp.toolkit.display import Rendered, paged, table, warned
 from oracle_mcp.tools.shared.fields import WholeListing
 
 
@@ -79,7 +80,7 @@ def _show_list(result: SettingList) -> Rendered:
     rows = [(item.key, _typed(item.value), _source(item)) for item in result.items]
     notes = [
         *(f"Not used: {key}" for key in result.unused),
-        *(f"Warning: {text}" for text in result.warnings),
+        *as_warnings(result.warnings),
     ]
     shown = paged(result, table(rows, ("SETTING", "VALUE", "FROM")), empty="No more settings.")
     return Rendered(shown.body, notes="\n".join(filter(None, [*notes, shown.notes])))
@@ -120,7 +121,7 @@ class Set(Unset):
 def _show_change(result: ChangedSetting) -> Rendered:
     done = f"Saved {result.path}." if result.changed else f"{result.path} needed no change."
     body = f"{done}\n{result.key} is {_typed(result.value)} ({_source(result)})"
-    return Rendered(body, notes="\n".join(f"Warning: {text}" for text in result.warnings))
+    return warned(body, result.warnings)
 
 
 def _change(ctx: Context, scope: Scope, key: keys.Key, value: Any) -> ChangedSetting:

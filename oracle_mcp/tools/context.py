@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field
 
 from oracle_mcp.core.errors import BadInput, NotFound
-from oracle_mcp.core.phrases import counted
+from oracle_mcp.core.phrases import as_warnings, counted
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.features.context.receipt import Redaction, Skipped
 from oracle_mcp.toolkit.context import Context
@@ -37,7 +37,7 @@ def _account_notes(result: Account) -> list[str]:
     if result.skipped_total > len(listed):
         notes.append(f"Skipped {result.skipped_total - len(listed):,} more; --json lists them.")
     notes += [f"Redacted {item.path}:{item.line} ({item.kind})" for item in result.redactions]
-    return notes + [f"Warning: {text}" for text in result.warnings]
+    return notes + as_warnings(result.warnings)
 
 
 class Build(Input):

@@ -15,7 +15,7 @@ from oracle_mcp.features.setup.moving import Transfer
 from oracle_mcp.store.database import open_database
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
-from oracle_mcp.toolkit.display import Rendered
+from oracle_mcp.toolkit.display import Rendered, warned
 from oracle_mcp.tools.shared.fields import Text
 
 Replace = Annotated[bool, Field(description="Go on although it holds records. They are backed up first.")]
@@ -24,7 +24,7 @@ Replace = Annotated[bool, Field(description="Go on although it holds records. Th
 def _show(done: Transfer) -> Rendered:
     lines = [f"Copied {counted(done.rows, 'record')} from {done.source} to {done.target}."]
     lines += [f"What it held before is in {done.previous}."] * bool(done.previous)
-    return Rendered("\n".join(lines), notes="\n".join(f"Warning: {text}" for text in done.warnings))
+    return warned("\n".join(lines), done.warnings)
 
 
 def _report(ctx: Context) -> moving.Report:

@@ -16,7 +16,7 @@ from oracle_mcp.features.knowledge.docs.reading import DocSummary, list_docs
 from oracle_mcp.features.knowledge.docs.searching import Match, search_docs
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
-from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
+from oracle_mcp.toolkit.display import Rendered, local_time, paged, table, warned
 from oracle_mcp.tools.shared.fields import Cursor, Limit, Listing, MaxChars, Text, WarnedPage, char_limit
 
 _MOST_NAMED_OVER_MCP = 40
@@ -41,7 +41,7 @@ class AddedDocs(Record):
 
 def _show_added(result: AddedDocs) -> Rendered:
     body = table((item.status.capitalize(), item.path) for item in result.items)
-    return Rendered(body, notes="\n".join(f"Warning: {text}" for text in result.warnings))
+    return warned(body, result.warnings)
 
 
 @tool(

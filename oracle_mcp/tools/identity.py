@@ -16,7 +16,7 @@ from oracle_mcp.features.knowledge.identity.profile import Profile, load_profile
 from oracle_mcp.toolkit import catalogue
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
-from oracle_mcp.toolkit.display import Rendered, table
+from oracle_mcp.toolkit.display import Rendered, table, warned
 
 _PERSONA_KEYS = {
     "persona": "name",
@@ -147,7 +147,7 @@ def _show_awareness(state: Awareness) -> Rendered:
         "Boundaries": table((item.name, f"{item.rule} ({item.source})") for item in state.boundaries),
     }
     body = f"{worded(own.name)} {own.version}, {own.role}\n\n{_titled(sections)}"
-    return Rendered(body, notes="\n".join(f"Warning: {text}" for text in state.warnings))
+    return warned(body, state.warnings)
 
 
 @tool(

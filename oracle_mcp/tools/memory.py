@@ -27,7 +27,7 @@ from oracle_mcp.features.knowledge.memory.stores import before_saving
 from oracle_mcp.features.knowledge.memory.usage import note_used
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
-from oracle_mcp.toolkit.display import Rendered, local_time, table
+from oracle_mcp.toolkit.display import Rendered, local_time, table, warned
 from oracle_mcp.tools.shared import mirroring
 from oracle_mcp.tools.shared.fields import MaxChars, char_limit
 from oracle_mcp.tools.shared.memories import (
@@ -43,7 +43,6 @@ from oracle_mcp.tools.shared.memories import (
     shown,
     shown_alone,
     shown_together,
-    warned,
 )
 
 # The original's `{path, lines}` is accepted too, but a schema with two types trips some clients.

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from oracle_mcp.core.paging import offset_of
-from oracle_mcp.core.phrases import counted
+from oracle_mcp.core.phrases import as_warnings, counted
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.core.secrets import Redactor
 from oracle_mcp.features.knowledge.anchors.record import Freshness, Verdict
@@ -14,7 +14,7 @@ from oracle_mcp.features.knowledge.memory.entries import Kind
 from oracle_mcp.features.knowledge.memory.usage import note_used
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
-from oracle_mcp.toolkit.display import Rendered, paged
+from oracle_mcp.toolkit.display import Rendered, paged, warned
 from oracle_mcp.tools.shared.fields import Cursor, Limit, MaxChars, Text, WarnedPage, char_limit
 from oracle_mcp.tools.shared.memories import holder_of, open_store, redactor_for
 from oracle_mcp.tools.shared.pages import fitting
@@ -76,7 +76,7 @@ def _show_report(report: Report) -> Rendered:
     counts = ", ".join(f"{getattr(report, name):,} {name}" for name in ("fresh", "drifted", "missing"))
     counts += f", {report.unavailable:,} unavailable" if report.unavailable else ""
     summary = f"{counted(report.total_anchored, 'anchored memory', 'anchored memories')}: {counts}."
-    notes = [f"Warning: {text}" for text in report.warnings]
+    notes = as_warnings(report.warnings)
     if report.next_cursor and int(report.next_cursor) < report.total - report.fresh:
         notes.append(f"For more, add --cursor {report.next_cursor}")
     if report.drifted:
@@ -160,9 +160,8 @@ class Reanchored(Anchored):
 
 
 def _show_reanchored(result: Reanchored) -> Rendered:
-    notes = [f"Warning: {text}" for text in result.warnings]
-    notes += ["Run `oracle memory sync` to pass this on to your team."] if result.shared else []
-    return Rendered(_show_entry(result), notes="\n".join(notes))
+    advice = "Run `oracle memory sync` to pass this on to your team." if result.shared else None
+    return warned(_show_entry(result), result.warnings, advice)
 
 
 @tool(

@@ -15,7 +15,7 @@ from oracle_mcp.features.knowledge.memory.store import MemoryStore
 from oracle_mcp.features.knowledge.memory.usage import note_used
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
-from oracle_mcp.toolkit.display import Rendered, paged, table
+from oracle_mcp.toolkit.display import Rendered, paged, table, warned
 from oracle_mcp.tools.shared import mirroring
 from oracle_mcp.tools.shared.fields import Cursor, Limit, MaxChars, Text, WarnedPage
 from oracle_mcp.tools.shared.memories import (
@@ -28,7 +28,6 @@ from oracle_mcp.tools.shared.memories import (
     open_store,
     show_entries,
     shown_together,
-    warned,
 )
 
 _LONGEST_QUERY = 4000

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from oracle_mcp.core.phrases import counted
+from oracle_mcp.core.phrases import as_warnings, counted
 from oracle_mcp.core.records import Record
 from oracle_mcp.features.knowledge.memory.entries import Scope
 from oracle_mcp.features.knowledge.sharing.places import SHARED_FOLDER
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
-from oracle_mcp.toolkit.display import Rendered
+from oracle_mcp.toolkit.display import Rendered, warned
 from oracle_mcp.tools.shared.fields import Text
-from oracle_mcp.tools.shared.memories import open_store, warned
+from oracle_mcp.tools.shared.memories import open_store
 
 if TYPE_CHECKING:
     from oracle_mcp.features.knowledge.memory.store import MemoryStore
@@ -122,7 +122,7 @@ def _show_exchange(result: Exchanged) -> Rendered:
         )
     notes = [f"Not exported: {item.id}, because {item.reason}." for item in result.withheld]
     notes += [conflict_note(item.id, item.other) for item in result.conflicts]
-    notes += [f"Warning: {text}" for text in result.warnings]
+    notes += as_warnings(result.warnings)
     if result.private and not result.withheld:
         notes.append(f"{result.private:,} not shared. `oracle memory export ID` shares one.")
     if result.exported and not result.dry_run:

@@ -17,7 +17,7 @@ from oracle_mcp.features.knowledge.memory.likeness import Pair
 from oracle_mcp.features.knowledge.memory.stores import StoreName
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
-from oracle_mcp.toolkit.display import Rendered, table
+from oracle_mcp.toolkit.display import Rendered, table, warned
 from oracle_mcp.tools.shared import mirroring
 from oracle_mcp.tools.shared.fields import Limit
 from oracle_mcp.tools.shared.memories import (
@@ -29,7 +29,6 @@ from oracle_mcp.tools.shared.memories import (
     open_store,
     redactor_for,
     shown_alone,
-    warned,
 )
 
 _GLIMPSE_CHARS = 120

@@ -16,7 +16,7 @@ from oracle_mcp.features.coordination.messages.records import Message
 from oracle_mcp.features.governance.names import folded
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Actor, Cli, Effect, Input, tool
-from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
+from oracle_mcp.toolkit.display import Rendered, local_time, paged, table, warned
 from oracle_mcp.tools.shared.fields import Listing, MaxChars, Text, char_limit
 from oracle_mcp.tools.shared.mail import fitted, show_sent, written_out
 from oracle_mcp.tools.shared.members import AgentName, space_of
@@ -169,10 +169,7 @@ def list_agents(ctx: Context, args: Listing) -> Page[agents.Agent]:
 
 def _show_import(report: importing.Report) -> Rendered:
     found = ", ".join(counted(count, kind) for kind, count in report.imported.items())
-    return Rendered(
-        f"Imported {found}." if found else "There is nothing new to import.",
-        notes="\n".join(f"Warning: {text}" for text in report.problems),
-    )
+    return warned(f"Imported {found}." if found else "There is nothing new to import.", report.problems)
 
 
 @tool(

@@ -19,7 +19,7 @@ from oracle_mcp.features.setup.hooks_clients import STYLES
 from oracle_mcp.toolkit.catalogue import choose_toolsets
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
-from oracle_mcp.toolkit.display import Rendered
+from oracle_mcp.toolkit.display import Rendered, warned
 
 _HEADLINES = {
     "added": "Added Oracle to {path} for {client}.",
@@ -90,9 +90,7 @@ def _show_entry(result: install.Setup) -> Rendered:
         lines.append(
             f"Handshake: {proof.server} {proof.version} answered with {counted(proof.tools, 'tool')}."
         )
-    return Rendered(
-        "\n".join(lines + result.notes), notes="\n".join(f"Warning: {text}" for text in result.warnings)
-    )
+    return warned("\n".join(lines + result.notes), result.warnings)
 
 
 def _project(ctx: Context, cwd: str | None) -> Project:

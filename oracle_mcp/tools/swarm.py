@@ -13,11 +13,11 @@ from oracle_mcp.features.coordination.tasks import fitting, reading, rows
 from oracle_mcp.features.coordination.tasks.records import Proposal
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
-from oracle_mcp.toolkit.display import Rendered, paged, table
+from oracle_mcp.toolkit.display import Rendered, paged, table, warned
 from oracle_mcp.tools.shared.fields import Listing, MaxChars, Text, char_limit
 from oracle_mcp.tools.shared.members import AgentName, member_of, space_of
 from oracle_mcp.tools.shared.pages import fit_page
-from oracle_mcp.tools.shared.tasks import RequestKey, proposal_lines, request_of, warned
+from oracle_mcp.tools.shared.tasks import RequestKey, proposal_lines, request_of
 
 _POSITIONAL = Cli(positional=True)
 

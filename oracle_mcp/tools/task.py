@@ -11,7 +11,7 @@ from oracle_mcp.features.coordination.tasks import checks, lifecycle, reading, w
 from oracle_mcp.features.coordination.tasks.records import Status, Task, TaskSummary
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Actor, Cli, Effect, Formerly, Input, tool
-from oracle_mcp.toolkit.display import Rendered, paged, table
+from oracle_mcp.toolkit.display import Rendered, paged, table, warned
 from oracle_mcp.tools.shared.fields import Cursor, Listing, MaxChars, Text, char_limit
 from oracle_mcp.tools.shared.members import AgentName, member_of, space_of, workspace_of
 from oracle_mcp.tools.shared.pages import fit_page
@@ -28,7 +28,6 @@ from oracle_mcp.tools.shared.tasks import (
     show_task,
     task_cells,
     task_result,
-    warned,
 )
 
 

@@ -20,7 +20,7 @@ from oracle_mcp.features.team.tokens import IssuedToken, Token
 from oracle_mcp.store.database import Database
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
-from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
+from oracle_mcp.toolkit.display import Rendered, local_time, paged, table, warned
 from oracle_mcp.tools.shared.fields import Limit, Listing, Text
 from oracle_mcp.tools.shared.hosting import warn_of_another_database
 from oracle_mcp.tools.shared.mail import written_out
@@ -55,9 +55,7 @@ def _show_issued(issued: IssuedToken) -> Rendered:
         ("Token", issued.token),
     ]
     advice = "It is shown only now. Its agent puts it in ORACLE_SWARM_TOKEN and runs `oracle connect URL`."
-    return Rendered(
-        table(facts), notes="\n".join([*(f"Warning: {text}" for text in issued.warnings or ()), advice])
-    )
+    return warned(table(facts), issued.warnings, advice)
 
 
 @tool(

@@ -13,9 +13,9 @@ from oracle_mcp.features.knowledge.wiki.names import INDEX
 from oracle_mcp.features.knowledge.wiki.reading import PageSummary, Wiki, summary
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
-from oracle_mcp.toolkit.display import Rendered, paged, table
+from oracle_mcp.toolkit.display import Rendered, paged, table, warned
 from oracle_mcp.tools.shared.fields import Listing, MaxChars, Text, WarnedPage, char_limit
-from oracle_mcp.tools.shared.memories import open_store, warned
+from oracle_mcp.tools.shared.memories import open_store
 
 _MOST_NAMED_OVER_MCP = 30
 
@@ -115,9 +115,8 @@ class WikiPage(PageSummary):
 
 
 def _show_page(page: WikiPage) -> Rendered:
-    notes = [f"Warning: {text}" for text in page.warnings]
-    notes += [f"For the rest, add --offset {page.next_offset}"] if page.next_offset else []
-    return Rendered(page.content, markdown=True, notes="\n".join(notes))
+    rest = f"For the rest, add --offset {page.next_offset}" if page.next_offset else None
+    return warned(page.content, page.warnings, rest, markdown=True)
 
 
 @tool(

@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, insert, update
 from sqlalchemy.orm import Session
 
 from oracle_mcp.core.clock import now
+from oracle_mcp.core.phrases import as_warnings
 from oracle_mcp.core.progress import Activity, Observer
 from oracle_mcp.core.project import Project
 from oracle_mcp.features.agent import runs
@@ -100,8 +101,8 @@ class Checkpoint:
             self._warnings += new
             with self.write(warnings=self._warnings):
                 pass
-            for text in new:
-                self.observer.tell(f"Warning: {text}")
+            for line in as_warnings(new):
+                self.observer.tell(line)
 
     def show(self, doing: str, note: str | None = None) -> None:
         self.observer.update([Activity(doing, "running", note)])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from oracle_mcp.core.phrases import as_warnings
 from oracle_mcp.features.consult import wording
 from oracle_mcp.features.consult.records import LaneResult
 from oracle_mcp.features.consult.results import Answer, Group
@@ -22,7 +23,7 @@ def as_markdown(result: Answer | Group) -> str:
     if isinstance(result, Group):
         blocks += [
             f"All lanes: {wording.group_spend(result)}",
-            *(f"Warning: {text}" for text in result.warnings),
+            *as_warnings(result.warnings),
         ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -58,7 +59,7 @@ def _answer_blocks(title: str, answer: Answer | LaneResult) -> Iterator[str]:
     yield from (f"Image: {code(path)}" for path in answer.images or ())
     notes = [f"**{answer.error.message}** {answer.error.suggestion}"] if answer.error else []
     notes += ["**Cut off** at the model's output limit."] * bool(answer.cut_off)
-    notes += [f"Warning: {text}" for text in answer.warnings]
+    notes += as_warnings(answer.warnings)
     if answer.status == "completed":
         faults = [
             f"\n- {code(wording.place(item.path, item.line, item.end_line))} {wording.verdict(item)}"

@@ -3,7 +3,7 @@
 import time
 
 from oracle_mcp.core.errors import BadInput
-from oracle_mcp.core.phrases import counted, dollars
+from oracle_mcp.core.phrases import as_warnings, counted, dollars
 from oracle_mcp.core.progress import Observer
 from oracle_mcp.features.agent.records import DECLINED, PREFIX
 from oracle_mcp.features.agent.results import Run, bounded
@@ -74,7 +74,7 @@ def show(run: Run) -> Rendered:
         f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out",
         dollars(usage.cost_usd),
     ]
-    notes = [*(f"Warning: {text}" for text in run.warnings), " · ".join(facts)]
+    notes = [*as_warnings(run.warnings), " · ".join(facts)]
     if run.error:
         notes += [run.error.message, run.error.suggestion]
     elif run.status == "planned":

@@ -5,7 +5,7 @@ from textwrap import indent
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.features.coordination.messages.records import Message
-from oracle_mcp.toolkit.display import Rendered, local_time
+from oracle_mcp.toolkit.display import Rendered, local_time, warned
 
 # Ids, names and times, as JSON. A result may spend this much on them beyond its limit for text.
 _ENVELOPE_CHARS = 130
@@ -42,10 +42,8 @@ def written_out(messages: list[Message]) -> str:
 
 
 def show_sent(message: Message) -> Rendered:
-    warnings = "\n".join(f"Warning: {text}" for text in message.warnings or ())
-    return Rendered(
-        f"Sent {message.id} to {'everyone' if message.to == '*' else message.to}.", notes=warnings
-    )
+    recipient = "everyone" if message.to == "*" else message.to
+    return warned(f"Sent {message.id} to {recipient}.", message.warnings)
 
 
 def _written_out(message: Message) -> str:

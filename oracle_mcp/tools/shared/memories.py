@@ -15,7 +15,6 @@ from oracle_mcp.features.knowledge.memory.searching import Freshnesses
 from oracle_mcp.features.knowledge.memory.store import MemoryStore, store_holding
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Cli, Input
-from oracle_mcp.toolkit.display import Rendered
 from oracle_mcp.tools.shared.fields import char_limit
 
 USUAL_PAGE = 10
@@ -133,7 +132,3 @@ def _entry(item: Shown) -> str:
     ]
     lines = [*item.content.splitlines(), *([f"[{item.cut}]"] if item.cut else [])]
     return "\n    ".join(["  ".join(" ".join(fact.split()) for fact in facts if fact), *lines])
-
-
-def warned(body: str, warnings: Sequence[str], *notes: str) -> Rendered:
-    return Rendered(body, notes="\n".join([*(f"Warning: {text}" for text in warnings), *filter(None, notes)]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from oracle_mcp.core.phrases import dollars
+from oracle_mcp.core.phrases import as_warnings, dollars
 from oracle_mcp.features.consult import wording
 from oracle_mcp.features.consult.document import code, group_blocks
 from oracle_mcp.features.consult.results import Answer, Group
@@ -85,7 +85,7 @@ def _plans(result: Answer | Group) -> Iterator[str]:
     models = ", ".join(lane.model_id for lane in lanes) if isinstance(result, Group) else result.model
     cost = result.receipt.cost_usd
     yield f"To: {models} · {dollars(cost) if cost is None else f'about {dollars(cost)} before the answer'}"
-    yield from (f"Warning: {lane.model_id}: {text}" for lane in lanes for text in lane.warnings)
+    yield from as_warnings(f"{lane.model_id}: {text}" for lane in lanes for text in lane.warnings)
 
 
 def _answer_footer(answer: Answer) -> Iterator[str]:
@@ -121,7 +121,7 @@ def _remarks(result: Answer | Group) -> Iterator[str]:
             yield f"Remembered, {memory.status}: {memory.detail}"
         if result.cut_off and not any("cut off" in text for text in result.warnings):
             yield "Warning: the answer was cut off at the model's output limit."
-    yield from (f"Warning: {text}" for text in result.warnings)
+    yield from as_warnings(result.warnings)
     if result.copied:
         yield "Copied to the clipboard."
     yield from filter(None, [result.next])

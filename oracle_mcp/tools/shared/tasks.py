@@ -1,6 +1,6 @@
 """Fields, results and terminal text that the task and swarm tools share."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -13,7 +13,7 @@ from oracle_mcp.features.coordination.tasks.records import Proposal, Task, TaskS
 from oracle_mcp.features.coordination.tasks.wording import checklist_lines
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Actor, Cli, Input
-from oracle_mcp.toolkit.display import Rendered, local_time, table
+from oracle_mcp.toolkit.display import Rendered, local_time, table, warned
 from oracle_mcp.tools.shared.fields import Text, char_limit
 from oracle_mcp.tools.shared.members import AgentName, workspace_of
 
@@ -93,10 +93,6 @@ def proposal_lines(proposal: Proposal, members: Collection[str] = ()) -> list[st
 
 def indented(text: str, margin: str = "  ") -> list[str]:
     return [margin + line for line in text.splitlines()]
-
-
-def warned(body: str, warnings: Sequence[str] | None) -> Rendered:
-    return Rendered(body, notes="\n".join(f"Warning: {text}" for text in warnings or ()))
 
 
 def show_change(task: Task) -> Rendered:
