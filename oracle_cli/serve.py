@@ -1,6 +1,7 @@
 """The `oracle-mcp` program."""
 
 import gc
+import importlib
 import os
 import sys
 import threading
@@ -19,7 +20,6 @@ from oracle_mcp.core.errors import BadInput
 from oracle_mcp.toolkit.catalogue import choose_toolsets
 
 _WIND_UP_SECONDS = 6
-_NO_PLUGINS = "PYDANTIC_DISABLE_PLUGINS"
 
 
 @click.command(context_settings=SETTINGS)
@@ -64,12 +64,9 @@ def serve(transport: str, host: str | None, port: int | None, toolsets: str, no_
 def _loading() -> Iterator[None]:
     """For the SDK's import, which builds some hundreds of pydantic models and frees nothing."""
     gc.disable()
-    # pydantic would search every package for plugins. The user's commands must not inherit the switch.
-    switch = {} if _NO_PLUGINS in os.environ else {_NO_PLUGINS: "__all__"}
-    os.environ.update(switch)
+    # First, since it keeps pydantic's plugins out of those models too.
+    importlib.import_module("oracle_mcp.core.records")
     yield
-    for name in switch:
-        del os.environ[name]
     gc.freeze()
     gc.enable()
 

@@ -230,6 +230,8 @@ def test_no_pydantic_plugin_is_loaded(box):
     box.write("spy-1.dist-info/entry_points.txt", "[pydantic]\nspy = spy:plugin\n")
     assert "spy" in loaded_by("import pydantic; pydantic.TypeAdapter(int)")
     assert "spy" not in loaded_by("from oracle_mcp.core.records import Named; Named(name='a')")
+    serving = "from oracle_cli.serve import _loading\nwith _loading(): import mcp.server"
+    assert "spy" not in loaded_by(serving)
 
 
 def test_listing_tools_loads_no_feature_and_opens_no_database(box):
