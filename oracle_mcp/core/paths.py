@@ -1,4 +1,4 @@
-"""Paths as people type them. Neither function raises where pathlib's own would."""
+"""Paths as people type them. Nothing here raises where pathlib's own would."""
 
 import os
 from pathlib import Path
@@ -12,3 +12,8 @@ def expanded(typed: str) -> Path:
 def resolved(path: Path | str) -> Path:
     """With links followed, as far as any loop of them."""
     return Path(os.path.realpath(path))
+
+
+def is_within(path: str, folder: str) -> bool:
+    """For resolved paths, and many of them: `Path.is_relative_to` is far slower."""
+    return os.path.normcase(path + os.sep).startswith(os.path.normcase(folder.rstrip(os.sep) + os.sep))

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from oracle_mcp.core.paths import is_within
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import is_secret_file
 from oracle_mcp.core.settings.schema import Settings
@@ -96,7 +97,7 @@ class Workspace:
 
     def relative(self, resolved: str) -> str | None:
         """None for a path outside the workspace."""
-        if not os.path.normcase(resolved + os.sep).startswith(os.path.normcase(self._prefix)):
+        if not is_within(resolved, self._prefix):
             return None
         return resolved[len(self._prefix) :].replace(os.sep, "/")
 

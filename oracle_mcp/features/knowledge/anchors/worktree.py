@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from oracle_mcp.core.errors import BadInput, Denied
+from oracle_mcp.core.paths import is_within
 from oracle_mcp.core.project import Project
 from oracle_mcp.features.knowledge.anchors.content import Content, blob_of
 
@@ -71,7 +72,7 @@ class Worktree:
             real = self._real(self._located(path))
         except Unreadable:
             return _OUTSIDE
-        if not _is_within(real, str(self.project.root)):
+        if not is_within(real, str(self.project.root)):
             return _OUTSIDE
         return never_sent(path) or never_sent(real[len(self._prefix) :].replace(os.sep, "/"))
 
@@ -105,13 +106,9 @@ class Worktree:
 
     def _resolved(self, path: str) -> str:
         real = os.path.realpath(path)
-        if not _is_within(real, self._prefix):
+        if not is_within(real, self._prefix):
             raise Unreadable("a link that leads outside the workspace")
         return real
-
-
-def _is_within(path: str, folder: str) -> bool:
-    return os.path.normcase(path + os.sep).startswith(os.path.normcase(folder.rstrip(os.sep) + os.sep))
 
 
 def _read(file: str) -> Content | None:
