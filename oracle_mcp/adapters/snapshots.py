@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 from oracle_mcp.core.errors import StorageError
 from oracle_mcp.core.files import private_dir
+from oracle_mcp.core.permissions import remedy_for
 from oracle_mcp.core.project import home_dir
 
 _WAIT_SECONDS = 120
@@ -141,5 +142,6 @@ class SnapshotStore:
         except (sqlite3.Error, zlib.error, OSError) as error:
             raise StorageError(
                 f"The record that undo relies on, in {self.folder}, cannot be used: {error}.",
-                "Check that folder's permissions and free space. Deleting it gives up undoing earlier runs.",
+                remedy_for(self.folder / "store.db")
+                or "Check that folder's permissions and space. Deleting it gives up undoing earlier runs.",
             ) from None

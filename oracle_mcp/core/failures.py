@@ -9,6 +9,7 @@ from pathlib import Path
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import BadInput, OracleError, StorageError
 from oracle_mcp.core.files import private_dir
+from oracle_mcp.core.permissions import remedy_for
 from oracle_mcp.core.project import home_dir
 
 MAY_BE_DONE = "The command may have done its work, so look before you repeat it."
@@ -29,10 +30,7 @@ def as_oracle_error(error: Exception) -> OracleError:
     if isinstance(error, OSError) and error.strerror:
         return StorageError(
             f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}.",
-            _REMEDIES.get(
-                error.errno or 0,
-                "Check the path and its permissions; ORACLE_HOME_DIR moves Oracle's own state.",
-            ),
+            _remedy(error),
         )
     if isinstance(error, UnicodeEncodeError) and (name := _undecoded_path(error.object)):
         return BadInput(
@@ -51,6 +49,16 @@ def as_oracle_error(error: Exception) -> OracleError:
         remedy += f"; its details could not be saved ({failure.strerror})."
     cause = redact(f"{type(error).__name__}: {error}").text.partition("\n")[0]
     return OracleError(f"Unexpected {cause}", remedy, code="ORACLE_INTERNAL_ERROR")
+
+
+def _remedy(error: OSError) -> str:
+    if isinstance(error, PermissionError) and isinstance(error.filename, str | bytes | Path):
+        path = Path(os.fsdecode(error.filename))
+        # A file is replaced or removed through its folder.
+        if remedy := remedy_for(path, path.parent):
+            return remedy
+    usual = "Check the path and its permissions; ORACLE_HOME_DIR moves Oracle's own state."
+    return _REMEDIES.get(error.errno or 0, usual)
 
 
 def output_lost(error: OSError) -> OracleError:

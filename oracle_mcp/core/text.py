@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oracle_mcp.core.errors import BadInput, NotFound, TooLarge
+from oracle_mcp.core.permissions import remedy_for
 
 MAX_USER_FILE_BYTES = 5_000_000
 
@@ -68,7 +69,10 @@ def read_user_file(path: Path, max_bytes: int = MAX_USER_FILE_BYTES) -> Decoded:
         raise NotFound(f"{path} does not exist.", "Check the path.") from None
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise BadInput(f"{path} cannot be read: {cause}.", "Check the path and its permissions.") from None
+        remedy = remedy_for(path) if isinstance(error, PermissionError) else None
+        raise BadInput(
+            f"{path} cannot be read: {cause}.", remedy or "Check the path and its permissions."
+        ) from None
     if decoded is None:
         raise BadInput(f"{path} holds binary data, not text.", "Save it as UTF-8 text.")
     return decoded

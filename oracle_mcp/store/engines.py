@@ -12,6 +12,7 @@ from sqlalchemy.exc import ArgumentError
 
 from oracle_mcp.core.errors import ConfigInvalid, StorageError
 from oracle_mcp.core.files import private_dir
+from oracle_mcp.core.permissions import remedy_for
 from oracle_mcp.core.project import home_dir
 from oracle_mcp.store import postgresql
 from oracle_mcp.store.tables.columns import json_bytes
@@ -97,6 +98,11 @@ def create(address: URL, *, wal: bool) -> Engine:
     return engine
 
 
+def files_of(path: Path) -> list[Path]:
+    """All that SQLite writes to. It makes its logs with the mode that the database has at the time."""
+    return [path, *(path.with_name(path.name + suffix) for suffix in ("-wal", "-shm", "-journal"))]
+
+
 def mark_in_use(path: Path) -> None:
     """SQLite takes an empty file for a new database. This tells a truncated one from that."""
     _marker(path).touch()
@@ -173,7 +179,8 @@ def explained(error: Exception, name: str, *, sqlite: bool) -> StorageError:
         remedy = "Check the disk. On a bind mount or WSL's Windows drives, set ORACLE_SQLITE_WAL=0."
     elif sqlite:
         remedy = (
-            "Check that the file and its folder are writable, or set ORACLE_HOME_DIR to a folder that is."
+            remedy_for(*files_of(Path(name)))
+            or "Check that the file and its folder are writable, or set ORACLE_HOME_DIR to a folder that is."
         )
     else:
         remedy = postgresql.remedy(sqlstate)

@@ -1,4 +1,3 @@
-import json
 import os
 import random
 import subprocess
@@ -7,8 +6,7 @@ import pytest
 
 from oracle_mcp.core.errors import BadInput, NotFound, OracleError, TooLarge
 from tests.context.support import GITHUB_TOKEN, PRIVATE_KEY, packed, picture, prompt, sent, skipped, write_all
-from tests.support.drivers import ORACLE
-from tests.support.sandbox import host_program
+from tests.support.drivers import oracle_unprivileged
 
 LINES = "".join(f"line {number}\n" for number in range(1, 31))
 
@@ -279,16 +277,11 @@ def test_in_a_hook_what_is_staged_is_what_is_being_committed(repo):
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
 @pytest.mark.parametrize("finding", ["--diff", "--auto"])
 def test_a_new_folder_that_cannot_be_opened_is_on_the_receipt(repo, finding):
-    unprivileged = []
-    if os.geteuid() == 0:
-        setpriv = host_program("setpriv") or pytest.skip("root opens any folder, and setpriv is absent")
-        unprivileged = [setpriv, "--bounding-set=-dac_override,-dac_read_search"]
     repo.write("src/open.py", "retry = 1\n")
     closed = repo.write("src/closed/new.py", "retry = 2\n").parent
     closed.chmod(0)
-    words = [*unprivileged, *ORACLE, "ask", "retry", "--model", "paste", "--dry-run", "--json", finding]
-    done = subprocess.run(words, capture_output=True)
+    ran = oracle_unprivileged("ask", "retry", "--model", "paste", "--dry-run", "--json", finding)
     closed.chmod(0o700)
-    (left_out,) = json.loads(done.stdout)["receipt"]["skipped"]
+    (left_out,) = ran.json["receipt"]["skipped"]
     assert left_out["path"].rstrip("/") == "src/closed"
     assert left_out["reason"] == "cannot be read: Permission denied"

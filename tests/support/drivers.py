@@ -15,6 +15,7 @@ from mcp import Client, StdioServerParameters
 from oracle_cli.running import run
 from oracle_mcp.server.app import build_server
 from oracle_mcp.toolkit.catalogue import choose_toolsets
+from tests.support.sandbox import host_program
 
 ORACLE = [sys.executable, "-m", "oracle_cli"]
 ORACLE_MCP = [sys.executable, "-m", "oracle_cli.serve"]
@@ -50,10 +51,23 @@ def oracle_json(*args):
     return ran.json
 
 
-def oracle_process(*args, stdin=b"", cwd=None):
+def oracle_process(*args, stdin=b"", cwd=None, under=()):
     """Run a command as its own process, as a shell would."""
-    done = subprocess.run([*ORACLE, *map(str, args)], input=stdin, cwd=cwd, capture_output=True, timeout=300)
+    words = [*under, *ORACLE, *map(str, args)]
+    done = subprocess.run(words, input=stdin, cwd=cwd, capture_output=True, timeout=300)
     return Ran(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def oracle_unprivileged(*args):
+    """Run a command that files' modes hold back, even when the tests run as root."""
+    import pytest
+
+    if os.name == "nt":
+        pytest.skip("Windows has no such modes")
+    if os.geteuid():
+        return oracle_process(*args)
+    setpriv = host_program("setpriv") or pytest.skip("root opens any file, and setpriv is absent")
+    return oracle_process(*args, under=[setpriv, "--bounding-set=-dac_override,-dac_read_search"])
 
 
 def memory_client(toolsets="all", **options):

@@ -13,6 +13,7 @@ from oracle_mcp.core.caller import started_by_oracle
 from oracle_mcp.core.credentials import Fingerprint, fingerprint_of, folder, list_file, original_file
 from oracle_mcp.core.errors import Denied, StorageError, Unavailable
 from oracle_mcp.core.files import private_dir, write_atomically
+from oracle_mcp.core.permissions import remedy_for
 from oracle_mcp.core.project import home_dir
 from oracle_mcp.core.records import Record
 
@@ -162,7 +163,8 @@ def _own() -> dict[str, Login]:
     except (OSError, ValueError, AttributeError, RecursionError) as error:
         # A parser's own message would quote the file.
         cause = f"cannot be read: {error.strerror}" if isinstance(error, OSError) else "is damaged"
-        raise Unavailable(f"{list_file()} {cause}.", "Move it aside, and log in again.") from None
+        remedy = remedy_for(list_file()) if isinstance(error, PermissionError) else None
+        raise Unavailable(f"{list_file()} {cause}.", remedy or "Move it aside, and log in again.") from None
 
 
 def _original() -> Login | None:

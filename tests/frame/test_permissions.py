@@ -1,0 +1,65 @@
+"""Faults that root never meets: each names what is in the way, and how to mend it."""
+
+import os
+
+import pytest
+
+from oracle_mcp.core import permissions
+from oracle_mcp.store.database import close_databases
+from tests.support.drivers import oracle_json, oracle_process, oracle_unprivileged
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+
+
+@pytest.fixture
+def used(box):
+    """Oracle's home after some work, with nothing left open."""
+    oracle_json("config", "set", "soul", "witty")
+    oracle_json("memory", "remember", "The pool holds 20")
+    oracle_json("memory", "search", "pool")
+    close_databases()
+    yield box.oracle_home
+    for folder in (box.oracle_home, box.repo):
+        folder.chmod(0o700)
+
+
+@pytest.mark.parametrize(
+    ("closed", "mode", "command"),
+    [
+        ("", 0, "config show"),
+        ("config.json", 0, "config show"),
+        ("runtime/oracle.db", 0o400, "memory remember More"),
+        ("auth/credentials.json", 0, "login status"),
+    ],
+)
+def test_the_remedy_names_what_is_closed(used, closed, mode, command):
+    if closed.startswith("auth"):
+        assert not oracle_process("login", "--provider", "brave", stdin=b"key-of-the-test").code
+    (used / closed).chmod(mode)
+    assert f"`chmod u+rwX {used / closed}`" in oracle_unprivileged(*command.split()).err
+
+
+def test_the_logs_that_a_read_only_database_left_behind_are_named(used):
+    database = used / "runtime/oracle.db"
+    database.chmod(0o400)
+    assert not oracle_unprivileged("memory", "list").code
+    database.chmod(0o600)
+    ran = oracle_unprivileged("memory", "remember", "More")
+    assert not ran.code or f"chmod u+rwX {database}-" in ran.err
+
+
+def test_a_read_only_project_is_not_blamed_on_oracles_home(box, used):
+    box.repo.chmod(0o500)
+    error = oracle_unprivileged("config", "set", "soul", "witty", "--scope", "project", "--json").error
+    assert error["suggestion"] == f"Run `chmod u+rwX {box.repo}`."
+
+
+@pytest.mark.skipif(os.name == "nt" or os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.parametrize("is_users", [True, False])
+def test_only_a_home_that_is_the_users_is_to_be_taken_back_from_root(box, used, monkeypatch, is_users):
+    monkeypatch.setattr(os, "geteuid", lambda: 1234)
+    monkeypatch.setattr(permissions, "obstacle", lambda path: path)
+    os.chown(box.home, 1234 * is_users, -1)
+    remedy = permissions.remedy_for(used / "runtime")
+    assert remedy.startswith(f"{used / 'runtime'} belongs to root")
+    assert (f"`sudo chown -R 1234 {used}`" in remedy) == is_users
