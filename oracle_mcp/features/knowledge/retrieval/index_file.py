@@ -31,6 +31,10 @@ def author_facet(term: int) -> int:
     return facet_term(f"by:{term}")
 
 
+class _EditFailed(Exception):
+    """SQLite's own error would be taken for the database's, which an edit reads meanwhile."""
+
+
 class IndexFile:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -115,7 +119,8 @@ class IndexFile:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, _EditFailed) as caught:
+            error = caught.args[0] if isinstance(caught, _EditFailed) else caught
             raise StorageError(
                 f"The search index {self.path} cannot be used: {error}. Nothing is lost.",
                 "It has been removed and will be built again. Repeat the command."
@@ -140,7 +145,13 @@ class Edit:
     """Changes to a collection, made under its lock and committed together."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._run = connection.execute
+        self._connection = connection
+
+    def _run(self, statement: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
+        try:
+            return self._connection.execute(statement, values)
+        except sqlite3.Error as error:
+            raise _EditFailed(error) from error
 
     @property
     def position(self) -> str:
