@@ -6,11 +6,16 @@ import threading
 import time
 from collections.abc import Iterable
 
+from sqlalchemy import select
+
 from oracle_mcp.adapters import workers
 from oracle_mcp.adapters.models.protocol import Route
 from oracle_mcp.core.errors import OracleError
+from oracle_mcp.core.failures import as_oracle_error
 from oracle_mcp.core.settings.schema import Settings
+from oracle_mcp.features.consult import lanes
 from oracle_mcp.store.database import Database
+from oracle_mcp.store.tables.consultations import Lane
 
 START_SECONDS = 5
 _TRIAL_SECONDS = 30
@@ -66,6 +71,21 @@ class Staff:
 
     def ensure(self) -> bool:
         """Call it after the lanes are committed. True when a worker had to be started."""
+        try:
+            return self._start()
+        except OSError as error:
+            # Left queued, they would be sent and paid for long after the caller was told of a failure.
+            self._fail_queued(as_oracle_error(error))
+            return False
+
+    def _fail_queued(self, error: OracleError) -> None:
+        _spawned_at.pop(self.name, None)
+        with self._db.write() as tx:
+            for lane in tx.scalars(select(Lane).filter_by(worker=self.name, status="queued")).all():
+                lanes.end(tx, lane, "failed", error)
+                lanes.follow_up(tx, lane.consultation_id)
+
+    def _start(self) -> bool:
         if workers.is_alive(self.name):
             _spawned_at.pop(self.name, None)
             return False
