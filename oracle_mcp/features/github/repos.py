@@ -6,10 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from oracle_mcp.adapters import gh
-from oracle_mcp.adapters.git_runner import (
-    git_output,
-)
-from oracle_mcp.adapters.programs import on_path
+from oracle_mcp.adapters.git_runner import GitFailed, git_output, run_git
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.project import Project
@@ -65,12 +62,15 @@ def find_repo(project: Project, named: str | None, how: str = "--repo OWNER/NAME
         raise BadInput(f"{_shown(named)} is not a repository.", "Write OWNER/NAME, or HOST/OWNER/NAME.")
     if repo := next(remote_repos(project), None):
         return repo
-    if project.git_root and on_path("git") is None:
+    try:
+        if project.git_root:
+            run_git(project.root, ["remote"], _GIT_SECONDS)
+    except GitFailed as failure:
         raise BadInput(
-            "Git is not on PATH, so this project's remotes cannot be read.",
-            f"Install Git, or name the repository with {how} or GH_REPO.",
+            f"This project's remotes cannot be read: {failure}.",
+            f"Check that `git remote` works here, or name the repository with {how} or GH_REPO.",
             code="ORACLE_GITHUB_NO_REPOSITORY",
-        )
+        ) from None
     cause = "has no remote on a GitHub host that gh knows" if project.git_root else "is not a Git repository"
     raise BadInput(
         f"This project {cause}.",
