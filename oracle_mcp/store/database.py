@@ -98,6 +98,11 @@ class Database:
         if verdict != "ok":
             raise engines.damaged(self.name, " ".join(str(verdict).split()))
 
+    def check_writable(self) -> None:
+        """Taking the lock shows nothing, since SQLite lets a read-only file begin a write."""
+        with self.locked(brief=True) as connection:
+            connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = version_num")
+
     def changes(self, *topics: str) -> AbstractContextManager[Changes]:
         """A waiter that names its `topics` (see `events.topics_after`) may be spared other wake-ups."""
         return self.shared_changes(topics) if self.shared_changes else self.own_changes()

@@ -63,3 +63,34 @@ def test_only_a_home_that_is_the_users_is_to_be_taken_back_from_root(box, used, 
     remedy = permissions.remedy_for(used / "runtime")
     assert remedy.startswith(f"{used / 'runtime'} belongs to root")
     assert (f"`sudo chown -R 1234 {used}`" in remedy) == is_users
+
+
+def test_a_read_only_search_index_is_not_blamed_on_the_database(used):
+    (index,) = used.glob("search/*.db")
+    oracle_json("memory", "remember", "The queue holds 30")
+    index.chmod(0o400)
+    assert f"The search index {index}" in oracle_unprivileged("memory", "search", "queue").err
+
+
+def test_a_question_whose_worker_cannot_start_is_not_left_to_be_sent_later(box, model, used):
+    box.env["ORACLE_WORKER"] = "detached"
+    (used / "workers").mkdir(mode=0o500)
+    assert f"chmod u+rwX {used / 'workers'}" in oracle_unprivileged("ask", "Why?").err
+    assert [item["status"] for item in oracle_json("session")["items"]] == ["failed"]
+
+
+def test_doctor_finds_a_read_only_database_and_a_repository_that_git_refuses(box, used):
+    box.commit()
+    box.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    (used / "runtime/oracle.db").chmod(0o400)
+    checks = {check["name"]: check for check in oracle_unprivileged("doctor", "--json").json["checks"]}
+    for name, status in (("home", "warning"), ("database", "failed")):
+        assert checks[name]["status"] == status
+        assert f"chmod u+rwX {used / 'runtime/oracle.db'}" in checks[name]["remedy"]
+    assert "safe.directory" in checks["project"]["detail"]
+
+
+def test_remotes_that_git_refuses_to_list_are_not_taken_for_none(box):
+    box.commit()
+    box.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    assert "safe.directory" in oracle_process("github", "pr", "list").err

@@ -4,14 +4,16 @@ import os
 import platform
 import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Literal
 
 from oracle_mcp import __version__
-from oracle_mcp.adapters.git_runner import GitFailed, own_filters_off
+from oracle_mcp.adapters.git_runner import GitFailed, own_filters_off, run_git
 from oracle_mcp.adapters.programs import on_path
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.failures import as_oracle_error
 from oracle_mcp.core.files import failing_as, private_dir
+from oracle_mcp.core.permissions import obstacle, remedy_for
 from oracle_mcp.core.project import Project, home_dir
 from oracle_mcp.core.records import Record
 from oracle_mcp.core.settings.layers import load_layers
@@ -25,6 +27,7 @@ from oracle_mcp.store.database import HEAD, open_database
 
 Status = Literal["ok", "warning", "failed"]
 _Finding = tuple[Status, str, str | None]
+_GIT_SECONDS = 20
 
 
 class Check(Record):
@@ -80,7 +83,13 @@ class _Doctor:
     def home(self) -> Iterator[_Finding]:
         with failing_as(home_dir()), tempfile.TemporaryFile(dir=private_dir(home_dir())) as probe:
             os.write(probe.fileno(), b"x")
-        yield "ok", f"{home_dir()} is writable", None
+        # Deeper lie a browser's profile and copies of the user's files, with modes of their own.
+        closed = [path for depth in ("*", "*/*") for path in home_dir().glob(depth) if _is_closed(path)]
+        if closed:
+            more = f", nor can {len(closed) - 1} more" * (len(closed) > 1)
+            yield "warning", f"{closed[0]} cannot be written{more}.", remedy_for(*closed)
+        else:
+            yield "ok", f"{home_dir()} is writable", None
 
     def git(self) -> Iterator[_Finding]:
         kind = "a Git repository" if self._project.git_root else "a plain folder"
@@ -90,6 +99,9 @@ class _Doctor:
             return
         try:
             own_filters_off(self._project.root)
+            if self._project.git_root:
+                # Git lists its settings even in another user's repository, which it refuses to open.
+                run_git(self._project.root, ["rev-parse", "--git-dir"], _GIT_SECONDS)
         except GitFailed as cause:
             yield (
                 "warning",
@@ -118,6 +130,7 @@ class _Doctor:
             return
         db = open_database(self._settings.database.url, wal=self._settings.database.wal)
         db.check_integrity()
+        db.check_writable()
         self._database_works = True
         yield "ok", f"{db.name}, schema {HEAD}", None
 
@@ -232,6 +245,11 @@ class _Doctor:
             else:
                 yield "ok", f"{entry.client}: {entry.path}", None
             yield from (("warning", text, f"Then check it with: {setup}") for text in entry.warnings)
+
+
+def _is_closed(path: Path) -> bool:
+    """A link may lead to a file that is managed elsewhere, such as a config in the Nix store."""
+    return not os.path.islink(path) and obstacle(path) == path  # noqa: PTH114 - it never raises
 
 
 def _skipped(because: str) -> _Finding:
