@@ -241,6 +241,7 @@ class Selection:
         cwd = self._workspace.project.cwd
         hint = ""
         if not has_wildcard(path):
+            _check_reachable(self._absolute(path))
             name = Path(path).name
             files = [entry.path for entry in self._workspace.walk("") if entry.reason is None]
             folder = Path(self._absolute(path)).parent
@@ -254,6 +255,16 @@ class Selection:
             f"{hint}Paths start from {displayable(str(cwd))}, and `**/` reaches into folders.",
             code=NO_FILES,
         )
+
+
+def _check_reachable(path: str) -> None:
+    """A file behind a closed folder only looks absent."""
+    try:
+        os.lstat(path)
+    except PermissionError:
+        raise
+    except OSError:
+        return
 
 
 def _check_count(count: int) -> None:
