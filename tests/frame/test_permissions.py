@@ -4,9 +4,11 @@ import os
 
 import pytest
 
+from oracle_mcp.adapters.sandbox import find_sandbox
 from oracle_mcp.core import permissions
 from oracle_mcp.store.database import close_databases
 from tests.support.drivers import oracle_json, oracle_process, oracle_unprivileged
+from tests.support.model_server import Answer, ToolCall
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
 
@@ -94,3 +96,23 @@ def test_remotes_that_git_refuses_to_list_are_not_taken_for_none(box):
     box.commit()
     box.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
     assert "safe.directory" in oracle_process("github", "pr", "list").err
+
+
+def test_a_file_in_a_closed_folder_is_not_called_absent(box):
+    closed = box.write("closed/a.py", "x = 1\n").parent
+    closed.chmod(0)
+    ran = oracle_unprivileged("ask", "Why?", "--model", "paste", "--dry-run", "-f", "closed/a.py")
+    closed.chmod(0o700)
+    assert f"chmod u+rwX {closed}`" in ran.err
+
+
+def test_the_agent_runs_commands_in_a_read_only_project_and_cannot_open_it_up(box, model, used):
+    if not box.add_program("bwrap") or find_sandbox(box.repo).name != "bubblewrap":
+        pytest.skip("needs a bubblewrap that works")
+    box.add_utilities("chmod", "mkdir")
+    box.repo.chmod(0o500)
+    command = "echo $((6 * 7))th; chmod u+w . && mkdir $(echo .ora)cle"
+    model.script(Answer(tool_call=ToolCall("bash", {"command": command})), "Done.")
+    oracle_unprivileged("agent", "Try it", "--approval-mode", "off")
+    assert "42th" in model.requests[-1].text
+    assert not list(box.repo.iterdir())

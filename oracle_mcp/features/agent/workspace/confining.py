@@ -67,8 +67,9 @@ def confinement(fence: Fence, rules: SandboxRules, *, writing: bool) -> Iterator
             ]
             plan.frozen = [path for path in _outermost(guarded) if not _under(path, within)]
             folders = set(map(resolved, fence.steering.folders))
-            for path in plan.frozen:
-                placeholders.enter_context(_standing(path, is_folder=path in folders))
+            plan.frozen = [
+                placeholders.enter_context(_standing(path, is_folder=path in folders)) for path in plan.frozen
+            ]
             for link, target in fence.steering.links().items():
                 if _under(link.parent, plan.writable):
                     placeholders.callback(_relink, link, target)
@@ -175,14 +176,18 @@ def _relink(link: Path, target: Path) -> None:
 
 
 @contextmanager
-def _standing(path: Path, *, is_folder: bool) -> Iterator[None]:
+def _standing(path: Path, *, is_folder: bool) -> Iterator[Path]:
     """Only what exists can be mounted read-only, so something empty stands in for what does not."""
     if sys.platform != "linux":
-        yield
+        yield path
         return
     import fcntl
 
     made = [place for place in (path, *path.parents) if not os.path.lexists(place)]
+    if made and not os.access(made[-1].parent, os.W_OK):
+        # Nothing can stand in a read-only folder, so that is guarded whole: a command could change its mode.
+        yield made[-1].parent
+        return
     if made:
         path.parent.mkdir(parents=True, exist_ok=True)
         (path.mkdir if is_folder else path.touch)(exist_ok=True)
@@ -191,7 +196,7 @@ def _standing(path: Path, *, is_folder: bool) -> Iterator[None]:
         # Removing it would lift the mount of another run's command.
         with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        yield
+        yield path
     finally:
         with suppress(OSError):
             for place in made:
