@@ -120,6 +120,21 @@ async def test_a_file_from_outside_needs_the_user_and_serves_that_session_alone(
     assert len(model.requests) == 1
 
 
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [(["-f", "spec.pdf"], "spec.pdf is a PDF"), (["-f", "long.txt"], "The largest: long.txt")],
+)
+def test_a_retry_refuses_what_a_model_that_was_out_of_reach_cannot_take(box, model, flags, cause):
+    box.write("spec.pdf", PDF)
+    box.write("long.txt", "some words\n" * 2000)
+    oracle_json("config", "set", "models.openai/reads.pdf", "true")
+    oracle_json("config", "set", "models.opencode/small.contextWindow", "2000")
+    group = oracle_json("send", "Why?", *flags, "--models", "openai/reads", "opencode/small")
+    box.env["OPENCODE_API_BASE"] = f"{model.url}/v1"
+    assert cause in oracle("retry", group["id"], "--json").error["message"]
+    assert [request.model for request in model.requests] == ["reads"]
+
+
 def test_a_pdf_goes_only_where_the_route_takes_it(box, model):
     path = box.write("spec.pdf", PDF)
     oracle_json("config", "set", "models.openai/reads.pdf", "true")

@@ -7,13 +7,13 @@ from pathlib import Path
 from sqlalchemy import delete, select
 
 from oracle_mcp.adapters.models.protocol import Usage
-from oracle_mcp.core.errors import BadInput
+from oracle_mcp.core.errors import BadInput, OracleError
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.consult import lanes, spending, turns
 from oracle_mcp.features.consult.reading import locate
-from oracle_mcp.features.consult.records import SYNTHESIS, UNFINISHED, Terms, session_folder
-from oracle_mcp.features.consult.seats import Seat, refuse_if_busy, seat_for
+from oracle_mcp.features.consult.records import SYNTHESIS, UNFINISHED, Receipt, Terms, session_folder
+from oracle_mcp.features.consult.seats import Seat, check_unchanged, refuse_if_busy, seat_for
 from oracle_mcp.features.consult.staffing import Staff
 from oracle_mcp.features.consult.submitting import first_status, hand_over_pastes, terms_of
 from oracle_mcp.store.database import Database
@@ -37,11 +37,7 @@ def retry(db: Database, project: Project, settings: Settings, consultation_id: s
     with db.read() as session:
         wanted = _retriable(lanes.lanes_of(session, consultation_id), lane)
     # Resolved again, since the user may have mended a key or an address since.
-    names = {
-        item.position: (item.role == SYNTHESIS and settings.synthesis_model) or item.model_id
-        for item in wanted
-    }
-    seats = {position: seat_for(name, None, settings, None) for position, name in names.items()}
+    seats = {item.position: _seat_again(db, settings, item) for item in wanted}
     errors = [seat.error for seat in seats.values() if seat.error]
     if errors and len(errors) == len(seats):
         raise errors[0]
@@ -89,6 +85,24 @@ def remove(db: Database, project: Project, names: Sequence[str]) -> list[str]:
         for folder in filter(Path.exists, map(session_folder, ids)):
             shutil.rmtree(folder)
     return ids
+
+
+def _seat_again(db: Database, settings: Settings, lane: Lane) -> Seat:
+    if lane.role == SYNTHESIS:
+        return seat_for(settings.synthesis_model or lane.model_id, None, settings, None)
+    seat = seat_for(lane.model_id, None, settings, None)
+    if seat.route is None:
+        return seat
+    with db.read() as session:
+        stored = session.get_one(Consultation, lane.consultation_id)
+        options, receipt = Terms.model_validate(stored.terms).options, Receipt.model_validate(stored.receipt)
+        media = turns.media_of(session, lane.consultation_id)
+    # A model that could not be reached at first has never been checked against the request.
+    try:
+        check_unchanged(seat.route, lane.input_tokens, media, options, receipt)
+    except OracleError as error:
+        return Seat(seat.model_id, None, error=error)
+    return seat
 
 
 def _retriable(every: Sequence[Lane], lane: int | None) -> list[Lane]:

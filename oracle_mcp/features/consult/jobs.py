@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
-from oracle_mcp.adapters.models.protocol import BROWSER, Media, Place, Reply, Request, Route
+from oracle_mcp.adapters.models.protocol import BROWSER, Place, Reply, Request, Route
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.features.consult import lanes, turns
@@ -15,7 +15,7 @@ from oracle_mcp.features.consult.citations.check import check_citations
 from oracle_mcp.features.consult.records import SYNTHESIS, WORKING, Terms, session_folder
 from oracle_mcp.features.context.parts import Part
 from oracle_mcp.store.database import Database
-from oracle_mcp.store.tables.consultations import Consultation, Lane, Prompt, StoredMedia
+from oracle_mcp.store.tables.consultations import Consultation, Lane, Prompt
 
 # Built once, since a question waits for these two.
 _ITS_OWN = Lane.worker == bindparam("name")
@@ -97,10 +97,7 @@ def job_of(session: Session, lane: Lane) -> Job:
         system, conversation = comparison(question, compared)
     else:
         history, deleted = turns.replayed_turns(session, lane.replay)
-        stored = (
-            select(StoredMedia).filter_by(consultation_id=lane.consultation_id).order_by(StoredMedia.position)
-        )
-        media = [Media(item.name, item.media_type, item.data) for item in session.scalars(stored)]
+        media = turns.media_of(session, lane.consultation_id)
         system, conversation = prompt.system, turns.messages(history, parts, question, media)
     return Job(
         route=Route.model_validate(lane.route or {"id": lane.model_id, "backend": ""}),

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy.orm import Session
 
 from oracle_mcp.adapters.models import routes
-from oracle_mcp.adapters.models.protocol import Options, Route
+from oracle_mcp.adapters.models.protocol import Media, Options, Route
 from oracle_mcp.core.clock import new_id
 from oracle_mcp.core.errors import BadInput, OracleError, TooLarge
 from oracle_mcp.core.phrases import counted
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.consult import turns
 from oracle_mcp.features.consult.brief import Brief
-from oracle_mcp.features.consult.records import PASTE, UNFINISHED
+from oracle_mcp.features.consult.records import PASTE, UNFINISHED, Receipt
 from oracle_mcp.features.consult.turns import Turn
 from oracle_mcp.features.context.tokens import count_tokens
 from oracle_mcp.store.tables.consultations import Lane
@@ -87,7 +87,7 @@ def fit(seat: Seat, brief: Brief, options: Options) -> None:
     if route is None:
         return
     check_options(route, options)
-    _check_media(route, brief)
+    _check_media(route, brief.media)
     window = route.context_window
     if window is None or seat.input_tokens < window * _SURELY_FITS:
         return
@@ -98,7 +98,17 @@ def fit(seat: Seat, brief: Brief, options: Options) -> None:
     _shorten(seat, brief, window / scale)
     seat.input_tokens = round(_estimate(seat, brief) * scale)
     if seat.input_tokens > window:
-        raise _too_large(route, seat.input_tokens, brief)
+        raise _too_large(route, seat.input_tokens, brief.receipt)
+
+
+def check_unchanged(
+    route: Route, tokens: int, media: Sequence[Media], options: Options, receipt: Receipt
+) -> None:
+    """The same refusals as `fit`, for a stored request, which goes as it is or not at all."""
+    check_options(route, options)
+    _check_media(route, media)
+    if route.context_window and tokens > route.context_window:
+        raise _too_large(route, tokens, receipt)
 
 
 def check_options(route: Route, options: Options) -> None:
@@ -139,8 +149,8 @@ def _shorten(seat: Seat, brief: Brief, room: float) -> None:
         )
 
 
-def _check_media(route: Route, brief: Brief) -> None:
-    for media in brief.media:
+def _check_media(route: Route, attached: Sequence[Media]) -> None:
+    for media in attached:
         is_pdf = media.media_type == "application/pdf"
         if not _takes_pdfs(route) if is_pdf else route.images is False:
             raise BadInput(
@@ -162,8 +172,8 @@ def _takes_pdfs(route: Route) -> bool:
     return route.id.startswith(("anthropic/", "gemini/", PASTE)) if route.pdf is None else route.pdf
 
 
-def _too_large(route: Route, tokens: int, brief: Brief) -> TooLarge:
-    items = [*brief.receipt.files, *(brief.receipt.attachments or ())]
+def _too_large(route: Route, tokens: int, receipt: Receipt) -> TooLarge:
+    items = [*receipt.files, *(receipt.attachments or ())]
     largest = sorted(items, key=lambda item: -item.tokens)[:5]
     named = ", ".join(f"{item.path} ({item.tokens:,})" for item in largest)
     return TooLarge(

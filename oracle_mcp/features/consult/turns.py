@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from oracle_mcp.adapters.models.protocol import Media, Message
 from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.tokens import estimate_tokens
-from oracle_mcp.store.tables.consultations import Consultation, Lane, Prompt
+from oracle_mcp.store.tables.consultations import Consultation, Lane, Prompt, StoredMedia
 
 _CHAT = (
     select(Lane)
@@ -58,6 +58,11 @@ def parts_of(prompt: Prompt, *, only_replayed: bool = False) -> dict[int, Part]:
         for index, item in enumerate(prompt.parts)
         if item["replayed"] or not only_replayed
     }
+
+
+def media_of(session: Session, consultation_id: str) -> list[Media]:
+    stored = select(StoredMedia).filter_by(consultation_id=consultation_id).order_by(StoredMedia.position)
+    return [Media(item.name, item.media_type, item.data) for item in session.scalars(stored)]
 
 
 def lanes_of_chat(session: Session, project_key: str, chat_id: str) -> Sequence[Lane]:
