@@ -145,6 +145,13 @@ async def test_an_answer_that_the_provider_gave_up_on_is_never_a_success(server,
     assert error.message.rstrip(".").endswith(reason)
 
 
+@pytest.mark.parametrize("model", ["openai/mock", "opencode/mock"])
+async def test_a_page_in_place_of_a_stream_points_to_the_address(server, model):
+    server.script(Answer(finish=None, headers={"Content-Type": "text/html; charset=utf-8"}))
+    error = await failure(model)
+    assert ("text/html in place of a stream" in error.message, "/v1" in error.suggestion) == (True, True)
+
+
 async def test_an_answer_given_up_before_it_began_is_asked_for_once_more(server):
     server.default = Answer(finish="MALFORMED_FUNCTION_CALL")
     assert ((await failure("gemini/mock")).code, len(server.requests)) == (faults.INCOMPLETE, 2)

@@ -17,6 +17,7 @@ from oracle_mcp.adapters.models import faults, keys, ollama, tool_calls
 from oracle_mcp.adapters.models.litellm_errors import explained, retry_after
 from oracle_mcp.adapters.models.prices import cost_of
 from oracle_mcp.adapters.models.protocol import Listener, Media, Message, Reply, Request, Route, Usage
+from oracle_mcp.core.errors import OracleError
 
 # Without these, importing litellm fetches prices and tokenizers and reads any `.env` that it finds.
 _OFFLINE = {
@@ -82,6 +83,7 @@ class _Attempt:
     pieces: list[str] = field(default_factory=list)
     refusal: str = ""
     finish: str | None = None
+    content_type: str = ""
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int = 0
@@ -114,7 +116,7 @@ class Litellm:
             if last.finish == "content_filter" or last.refusal.strip():
                 raise faults.fault(faults.FILTERED, route, last.refusal, details=spent)
             if last.finish is None:
-                raise faults.fault(faults.INCOMPLETE, route)
+                raise _unfinished(route, last)
             if last.finish in _BROKEN_FINISHES:
                 if text.strip() or len(attempts) == _EMPTY_ATTEMPTS:
                     detail = f"the provider's reason was {last.finish}."
@@ -135,6 +137,18 @@ class Litellm:
             if len(attempts) == _EMPTY_ATTEMPTS:
                 raise faults.fault(faults.EMPTY, route, f"it was asked {len(attempts)} times.", details=spent)
             listener.activity("The answer was empty; asking again.")
+
+
+def _unfinished(route: Route, attempt: _Attempt) -> OracleError:
+    """At a wrong address, some servers reply 200 with a page or an error, and asking again cannot help."""
+    if attempt.pieces or attempt.content_type not in ("text/html", "text/plain", "application/json"):
+        return faults.fault(faults.INCOMPLETE, route)
+    return faults.fault(
+        faults.INCOMPLETE,
+        route,
+        f"the server sent {attempt.content_type} in place of a stream.",
+        remedy="Check its address, which usually ends in /v1, and that it can stream.",
+    )
 
 
 async def _attempt_until_accepted(route: Route, request: Request, listener: Listener) -> _Attempt:
@@ -185,6 +199,8 @@ async def _bearer_alone(arguments: dict[str, Any]) -> AsyncIterator[dict[str, An
 async def _stream(arguments: dict[str, Any], attempt: _Attempt, listener: Listener) -> None:
     stream = await _library().acompletion(**arguments)
     _keep_refusal(stream, attempt)
+    headers = getattr(stream, "_response_headers", None) or {}
+    attempt.content_type = headers.get("content-type", "").partition(";")[0]
     thinking = False
     try:
         async for chunk in stream:
