@@ -65,22 +65,26 @@ class _Court:
         self.judgement = Judgement()
         self._root = root
         self._folder = root
+        self._pushed: tuple[str, ...] = ()
 
     def hear(self, script: Script, text: str, depth: int) -> None:
         if not script.understood:
             self._rule(_NOT_UNDERSTOOD, text)
-        folders = {self._folder}
-        for call in script.calls:
+        start, folders, places = (self._folder, self._pushed), {self._folder}, []
+        for position, call in enumerate(script.calls):
+            places.append((self._folder, self._pushed))
             self._rule(self._call(call, depth), " ".join(call))
             folders.add(self._folder)
+            if position in script.subshells:
+                self._folder, self._pushed = places[script.subshells[position]]
         for name in script.variables:
             self._rule(_setting(name), "")
         # A redirection is judged from every folder that the line visits.
-        last = self._folder
         for self._folder in sorted(folders):
             self._rule(self._writing([path for path in script.writes if path not in _DISCARDS]), "")
             self.judgement.reads += map(self._located, script.reads)
-        self._folder = last
+        # A script has a shell of its own, so its `cd` ends with it.
+        self._folder, self._pushed = start
         if any(path.startswith(("/dev/tcp", "/dev/udp")) for path in script.reads):
             self._rule(risky("it opens a network connection"), "")
 
@@ -161,7 +165,10 @@ class _Court:
 
     def _reader(self, name: str, arguments: list[str]) -> Verdict:
         if name in ("cd", "pushd"):
+            self._pushed += (self._folder,) * (name == "pushd")
             self._folder = self._located(next(iter(operands(arguments)), "~"))
+        elif name == "popd" and self._pushed:
+            self._folder, self._pushed = self._pushed[-1], self._pushed[:-1]
         elif name == "sed":
             verdict, rewritten = options.sed(arguments)
             return self._writing(rewritten) if rewritten else verdict

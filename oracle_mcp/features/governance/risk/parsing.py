@@ -18,6 +18,7 @@ _MOST_COMMANDS = 200
 _BRACE_EXPANSION = re.compile(r"[^{]*+\{(?>.*?(?:,|\.\.)).*\}", re.DOTALL)
 _UNPARSED_SUBSTITUTION = re.compile(r"`|\$\(")
 _PLAIN_TEXT = ("word", "string_content", "heredoc_body", "heredoc_content", "regex", "extglob_pattern")
+_SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
 
 
 @dataclass
@@ -27,6 +28,8 @@ class Script:
     reads: list[str] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)
+    subshells: dict[int, int] = field(default_factory=dict)
+    """The position in `calls` of each subshell's first command, by that of its last."""
     understood: bool = True
 
 
@@ -35,13 +38,20 @@ def parse(line: str) -> Script:
 
     root = Parser(_bash()).parse(line.encode(errors="replace")).root_node
     script = Script(understood=not (root.has_error or _AMBIGUOUS.search(line)))
-    pending = [root]
+    # A number marks the end of the subshell that began at that call.
+    pending: list[Node | int] = [root]
     while pending:
         if len(script.calls) > _MOST_COMMANDS:
             script.understood = False
             break
         node = pending.pop()
+        if isinstance(node, int):
+            if node < len(script.calls):
+                script.subshells[len(script.calls) - 1] = node
+            continue
         _note(node, script)
+        if node.type in _SUBSHELLS:
+            pending.append(len(script.calls))
         if not _is_quoted_document(node):
             pending += reversed(node.named_children)
     return script
