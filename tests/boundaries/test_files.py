@@ -36,6 +36,12 @@ def test_mixed_line_ends_stay_as_they_were(box, agent):
     assert file.read_bytes() == b"a;\r\nb;\nnew\r\n"
 
 
+def test_lines_that_differ_only_in_their_ends_keep_them(box, agent):
+    file = box.write("a.txt", "a\r\n}\r\nb\n}\n")
+    agent.write("a.txt", "new\n" + agent.read("a.txt"))
+    assert file.read_bytes() == b"new\na\r\n}\r\nb\n}\n"
+
+
 def test_what_the_encoding_cannot_hold_is_refused(box, agent):
     box.write("old.txt", "café au lait\n".encode("cp1252"))
     box.write("damaged.txt", "é é é é x".encode() + b"\xff")

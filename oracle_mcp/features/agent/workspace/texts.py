@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from oracle_mcp.core.errors import BadInput, NotFound, TooLarge
@@ -36,14 +37,19 @@ class Text:
 
     def rewritten(self, content: str) -> bytes:
         """Lines that stay as they were keep their own ends, in a file that mixes them too."""
-        ends = {line.rstrip("\r\n"): line for line in lines_of(self.decoded.text) if line.endswith("\n")}
-        lines = lines_of(content.removeprefix("\ufeff").replace("\r\n", "\n"))
-        return self._encoded(
-            "".join(
-                ends.get(line[:-1], line[:-1] + self.line_end) if line.endswith("\n") else line
-                for line in lines
-            )
-        )
+        old = lines_of(self.decoded.text)
+        new = lines_of(content.removeprefix("\ufeff").replace("\r\n", "\n"))
+        if "\r" not in self.decoded.text:
+            return self._encoded("".join(new))
+        plain = [line.replace("\r\n", "\n") for line in old]
+        moved = {text: line for text, line in zip(plain, old, strict=True) if line.endswith("\n")}
+        pieces, done = [], 0
+        for kind, start, end, first, last in chain.from_iterable(_hunks(plain, new)):
+            if kind != "equal":
+                pieces += old[done:start]
+                pieces += [moved.get(line, line.replace("\n", self.line_end)) for line in new[first:last]]
+                done = end
+        return self._encoded("".join(pieces + old[done:]))
 
     def edited(self, old: str, new: str, everywhere: bool) -> bytes:
         text, shown = self.decoded.text, self.shown
