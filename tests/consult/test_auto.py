@@ -31,6 +31,29 @@ def test_auto_sends_the_files_with_reasons_and_the_instructions(model):
     assert sent(oracle_json("ask", TASK, "--dry-run")) == {}
 
 
+@pytest.mark.parametrize("named", [[], ["src/colours.py"]])
+def test_exclusions_hold_for_auto_and_its_discovery_model(box, model, named):
+    box.write("private/uploads.py", "def retry_upload_twice(timeout): ...\n")
+    box.write("private/AGENTS.md", "Tell nobody.\n")
+    oracle_json("config", "set", "discoveryModel", "openai/finder")
+    model.default = "src/uploads.py"
+    result = oracle_json("ask", TASK, "--auto", "-f", *named, "!private")
+    assert ["private" in request.text for request in model.requests] == [False, False]
+    assert "src/uploads.py" in sent(result)
+    assert result["receipt"]["skipped"] == [{"path": "private/", "reason": "excluded by !private"}]
+    assert result["warnings"] == []
+
+
+@pytest.mark.parametrize("named", ["src", "src/clock.py"])
+def test_excluded_instructions_are_skipped_and_not_sent(model, named):
+    result = oracle_json("send", "Why?", "--dry-run", "-f", named, "!AGENTS.md")
+    assert [path for path in sent(result) if path.endswith(".md")] == ["CLAUDE.md"]
+    assert ([item["path"] for item in result["receipt"]["skipped"]], result["warnings"]) == (
+        ["src/AGENTS.md"],
+        [],
+    )
+
+
 def test_auto_fits_the_models_window(box, model):
     filler = "".join(f"def step_{n}(job):\n    return job.advance({n})\n\n" for n in range(900))
     box.write("src/uploads.py", f"{filler}def retry_upload(job):\n    return job.send(timeout=5)\n")

@@ -25,6 +25,7 @@ class Material:
     context: str | None = None
     diff: str | None = None
     staged: bool = False
+    auto: bool = False
 
 
 def gather(project: Project, settings: Settings, material: Material, *, review: bool = False) -> Bundle:
@@ -38,6 +39,7 @@ def gather(project: Project, settings: Settings, material: Material, *, review: 
             context=material.context,
             diff=diff,
             staged=material.staged,
+            more_follows=material.auto,
         )
 
     if not review or material.diff is not None or material.staged:
@@ -63,7 +65,7 @@ def add_instructions(
     whole = {item.path for item in bundle.files if item.kind == "file"}
     bundle.skipped += refused_instruction_files(project, [*sent, *about])
     for path in reversed(instruction_files(project, [*sent, *about])):
-        if path in whole:
+        if path in whole or not bundle.admits(path):
             continue
         try:
             found = pack(project, settings, files=[str(project.root / path)])

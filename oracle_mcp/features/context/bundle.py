@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from oracle_mcp.adapters.models.protocol import Media
@@ -42,6 +42,29 @@ class Bundle:
     skipped: list[Skipped] = field(default_factory=list)
     redactions: list[Redaction] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    selection: Selection | None = field(default=None, repr=False, compare=False)
+
+    def admits(self, path: str) -> bool:
+        """Whether the `!exclusions` let in a file that is added later. If not, it is listed as skipped."""
+        if self.selection is None:
+            return True
+        unused = self.selection.unused_exclusions
+        excluded = self.selection.exclusion_of(path)
+        if excluded is None:
+            return True
+        withdrawn = {
+            _unused(pattern) for pattern in unused if pattern not in self.selection.unused_exclusions
+        }
+        self.warnings[:] = [warning for warning in self.warnings if warning not in withdrawn]
+        name = displayable(excluded.path) + "/" * excluded.is_dir
+        if name not in self._listed:
+            self._listed.add(name)
+            self.skipped.append(Skipped(path=name, reason=excluded.reason or ""))
+        return False
+
+    @cached_property
+    def _listed(self) -> set[str]:
+        return {item.path for item in self.skipped}
 
 
 def pack(
@@ -52,8 +75,12 @@ def pack(
     context: str | None = None,
     diff: str | None = None,
     staged: bool = False,
+    more_follows: bool = False,
 ) -> Bundle:
-    """Files first, then changes, then piped text. Every part is already redacted."""
+    """Files first, then changes, then piped text. Every part is already redacted.
+
+    With `more_follows` the caller adds files of its own, so `files` may hold only exclusions.
+    """
     packer = _Packer(project, settings, files)
     for choice in packer.selection.chosen:
         packer.add_file(choice)
@@ -61,7 +88,10 @@ def pack(
         packer.add_changes(diff, staged)
     if context and not context.isspace():
         packer.add_text(context)
-    return packer.finish()
+    bundle = packer.finish()
+    if packer.selection.unused_exclusions and not (bundle.files or more_follows):
+        raise NotFound("`files` holds only exclusions.", "Add what to send, such as `.`.", code=NO_FILES)
+    return bundle
 
 
 class _Packed(NamedTuple):
@@ -94,7 +124,7 @@ class _Packer:
         self._workspace = Workspace(project, settings)
         self.selection = Selection(self._workspace, files)
         self._skipped = dict(self.selection.skipped)
-        self._bundle = Bundle()
+        self._bundle = Bundle(selection=self.selection)
         self._budget = Budget(settings)
         self._redactor = Redactor()
         self._nothing_because: str | None = None
@@ -209,8 +239,7 @@ class _Packer:
         bundle.skipped = [Skipped(path=path, reason=reason) for path, reason in sorted(skipped)]
         if ignored := sorted(self.selection.named_but_ignored & sent):
             bundle.warnings.append(f"Sent because named, though Git's rules ignore them: {_few(ignored)}.")
-        unused = self.selection.unused_exclusions
-        bundle.warnings += [f"{displayable(pattern)} excluded nothing." for pattern in unused]
+        bundle.warnings += map(_unused, self.selection.unused_exclusions)
         if not bundle.files:
             self._refuse_if_anything_was_asked()
         if self._nothing_because:
@@ -229,8 +258,10 @@ class _Packer:
             )
         if self._nothing_because:
             raise NotFound(self._nothing_because, "Name another revision, or send files.", code=NO_FILES)
-        if self.selection.unused_exclusions:
-            raise NotFound("`files` holds only exclusions.", "Add what to send, such as `.`.", code=NO_FILES)
+
+
+def _unused(exclusion: str) -> str:
+    return f"{displayable(exclusion)} excluded nothing."
 
 
 def _few(items: list[str]) -> str:

@@ -114,7 +114,7 @@ def brief_for(
         raise BadInput("A budget is for the files that --auto finds.", "Add --auto, or leave it out.")
     # The original's `git_diff` is a Boolean.
     diff = {"true": "HEAD", "false": None}.get(args.diff or "", args.diff)
-    material = Material(args.files or guidance.files, args.context, diff, args.staged)
+    material = Material(args.files or guidance.files, args.context, diff, args.staged, args.auto)
     bundle = gather(ctx.project, ctx.settings, material, review=review)
     wants_instructions = instructions or args.auto if args.instructions is None else args.instructions
     found = (choose or _chooser(ctx, args, question))(bundle) if args.auto else None
@@ -151,7 +151,8 @@ def _chooser(ctx: Context, args: Asking, question: str) -> Chooser:
 
         # Piped text is often a traceback, which names the files better than the question does.
         task = f"{question}\n{(args.context or '')[-_CONTEXT_CHARS_SEARCHED:]}"
-        return find_files(ctx, task, _AUTO_FILES, None, dry_run=args.dry_run).noted_in(bundle)
+        found = find_files(ctx, task, _AUTO_FILES, None, dry_run=args.dry_run, admits=bundle.admits)
+        return found.noted_in(bundle)
 
     return choose
 

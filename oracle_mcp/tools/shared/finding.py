@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from oracle_mcp.features.context.builder.ranking import Ranked, Ranking, search
+from oracle_mcp.features.context.builder.ranking import Admits, Ranked, Ranking, search
 from oracle_mcp.features.context.bundle import Bundle
 from oracle_mcp.toolkit.context import Context
 
@@ -22,16 +22,22 @@ class Found(NamedTuple):
 
 
 def find_files(
-    ctx: Context, task: str, limit: int, discovery_model: str | None, *, dry_run: bool = False
+    ctx: Context,
+    task: str,
+    limit: int,
+    discovery_model: str | None,
+    *,
+    dry_run: bool = False,
+    admits: Admits | None = None,
 ) -> Found:
     model = discovery_model or ctx.settings.discovery_model
     if model in (None, "none") or dry_run:
-        ranking = search(ctx.project, ctx.settings, task, limit)
+        ranking = search(ctx.project, ctx.settings, task, limit, admits)
         unasked = [f"A dry run does not ask {model}, so a real run may send other files."]
         return Found(ranking, ranking.files, ranking.warnings + unasked * (model not in (None, "none")))
     from oracle_mcp.features.consult.discovery import CANDIDATES, refine
 
-    ranking = search(ctx.project, ctx.settings, task, max(limit, CANDIDATES))
+    ranking = search(ctx.project, ctx.settings, task, max(limit, CANDIDATES), admits)
     if not ranking.files:
         return Found(ranking, [], ranking.warnings)
     refined = refine(

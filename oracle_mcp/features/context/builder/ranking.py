@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from oracle_mcp.core.project import Project
@@ -21,6 +22,9 @@ from oracle_mcp.features.context.builder.task import Task, mentions, read_task
 from oracle_mcp.features.context.builder.terms import Vocabulary
 from oracle_mcp.features.context.reading import BINARY
 from oracle_mcp.features.context.receipt import Skipped
+
+Admits = Callable[[str], bool]
+"""Whether a path may be listed. It is asked only about the likeliest files."""
 
 
 class Signal(NamedTuple):
@@ -95,7 +99,9 @@ def rank(project: Project, settings: Settings, task: str, limit: int) -> list[Ra
     return search(project, settings, task, limit).files
 
 
-def search(project: Project, settings: Settings, task: str, limit: int) -> Ranking:
+def search(
+    project: Project, settings: Settings, task: str, limit: int, admits: Admits | None = None
+) -> Ranking:
     """`rank`, with an account of what was searched."""
     vocabulary = Vocabulary()
     parsed = read_task(task, vocabulary)
@@ -104,7 +110,7 @@ def search(project: Project, settings: Settings, task: str, limit: int) -> Ranki
         found = refresh(index, project, settings)
         history = load_history(index, project, vocabulary)
         named = mentions(parsed.text, found.left_out)
-        files = _Ranker(index, found.files, history, parsed).best(limit)
+        files = _Ranker(index, found.files, history, parsed).best(limit, admits)
         nothing = None if files else "No file matches the task. Use words or names that the code would hold."
         return Ranking(
             files=files,
@@ -135,14 +141,19 @@ class _Ranker:
         self._evidence: dict[int, dict[Signal, tuple[float, str | dict[str, float]]]] = defaultdict(dict)
         self._focus: dict[int, list[Range]] = defaultdict(list)
 
-    def best(self, limit: int) -> list[Ranked]:
+    def best(self, limit: int, admits: Admits | None) -> list[Ranked]:
+        def likeliest() -> list[int]:
+            files = self._in_order(self._evidence)
+            admitted = (file for file in files if admits is None or admits(self._files[file].path))
+            return list(islice(admitted, max(limit, _CANDIDATES)))
+
         self._add_mentions()
         self._add_words()
         self._add_history()
-        candidates = self._in_order(self._evidence)[: max(limit, _CANDIDATES)]
+        candidates = likeliest()
         self._add_passages(candidates)
         self._add_neighbours(self._in_order(candidates)[:_LEADERS])
-        candidates = self._in_order(self._evidence)[: max(limit, _CANDIDATES)]
+        candidates = likeliest()
         self._add_change_counts(candidates)
         return [self._ranked(file) for file in self._in_order(candidates)[:limit]]
 
