@@ -56,6 +56,11 @@ def test_without_a_copy_button_the_markdown_is_rebuilt(site, paired):
     assert "rebuilt" in answer["warnings"][0]
 
 
+def test_a_redirected_answer_is_written_once(site):
+    site.pauses(MARKDOWN, streams=True)
+    assert oracle("ask", "Is it right?").out == f"{MARKDOWN}\n"
+
+
 async def test_three_at_once_over_an_old_draft_each_get_their_own_answer(site):
     site.quirks.update(draft="An old draft", draft_files=["old.txt", "older.txt"], draft_tools=["Study"])
     all_asked = threading.Event()

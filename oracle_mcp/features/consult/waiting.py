@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import update
 
 from oracle_mcp.adapters import workers
-from oracle_mcp.adapters.models.protocol import Route
+from oracle_mcp.adapters.models.protocol import BROWSER, Route
 from oracle_mcp.core.progress import Activity, Observer
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.consult import lanes
@@ -43,7 +43,9 @@ def wait(
             awaited = UNFINISHED if for_paste else WORKING
             # A synthesis waits for lanes other than itself.
             relevant = every if watched and watched[0].role == SYNTHESIS else watched
-            activities = [_activity(item, several=len(every) > 1) for item in watched]
+            activities = [
+                _activity(item, several=len(every) > 1, alone=len(watched) == 1) for item in watched
+            ]
             if not any(item.status in awaited for item in relevant):
                 if shown and len(activities) > 1:
                     observer.update(activities)
@@ -59,10 +61,12 @@ def wait(
             changes.wait(min(left, _CHECK_SECONDS))
 
 
-def _activity(lane: Lane, *, several: bool) -> Activity:
+def _activity(lane: Lane, *, several: bool, alone: bool) -> Activity:
     number = SYNTHESIS if lane.role == SYNTHESIS else f"lane {lane.position}"
     label = f"{number}, {lane.model_id}" if several else lane.model_id
-    return Activity(label, lane.status, lane.activity, lane.response)
+    # A lone answer streams to stdout, and a page's text is not the start of the Markdown that replaces it.
+    is_draft = lanes.backend_of(lane) == BROWSER and alone
+    return Activity(label, lane.status, lane.activity, "" if is_draft else lane.response)
 
 
 class _Supervisor:
