@@ -135,6 +135,8 @@ def _sign_in(host: str) -> str:
 def _no_reply(host: str, exit_code: int, complaint: str) -> OracleError:
     if exit_code == _SIGNED_OUT_EXIT or "gh auth login" in complaint:
         return Unavailable(f"`gh` is not signed in to {host}.", _sign_in(host), code=AUTH)
+    if re.search(r"(?m)^failed to (read|load) config", complaint):
+        return Unavailable(f"`gh` does not start: {_quoted(complaint)}.", "Mend that file of gh's.")
     return OracleError(
         f"`gh` got no reply from {host}: {_quoted(complaint) or f'it exited with {exit_code}'}.",
         "Check the network and any proxy; `gh auth status` tests both.",

@@ -269,6 +269,11 @@ def test_each_failure_has_its_remedy(api, box, words, reply, code, remedy):
     assert TOKEN not in str(error)
 
 
+def test_a_config_that_gh_cannot_read_is_not_blamed_on_the_network(api, box):
+    (box.home / ".config/gh/config.yml").mkdir(parents=True)
+    assert failure("pr", "list")["message"].startswith("`gh` does not start")
+
+
 def test_a_signed_out_gh_gets_its_remedy(api, box):
     del box.env["GH_TOKEN"]
     error = failure("pr", "list")
