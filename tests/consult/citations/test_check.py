@@ -267,3 +267,15 @@ def test_an_altered_comment_is_a_quote_not_a_label(comment):
     part = file_part("a.c", f"{comment}\nint x;\n")
     answers = (f"At a.c:1:\n\n```\n{text}\n```" for text in (comment, comment.replace("l", "ll")))
     assert [one(answer, part).status for answer in answers] == ["found", "mismatch"]
+
+
+def test_a_call_on_something_else_is_not_the_quoted_call():
+    part = file_part("a.py", "ping.cancel()\nif pong:\n    pong.cancel()\n\ndef cancel():\n    pass\n")
+    answer = "a.py:1 `ping.cancel()`; a.py:2-3 `ping.cancel()`; a.py:5 `ping.cancel()`"
+    assert statuses(answer, part) == ["found", "moved", "found"]
+
+
+def test_a_sign_before_a_comment_does_not_make_it_found():
+    part = file_part("a.ts", "/**\n * # The real heading\n */\n")
+    answers = (f"a.ts:2 `* # {heading}`" for heading in ("The real heading", "Another heading"))
+    assert [one(answer, part).status for answer in answers] == ["found", "mismatch"]

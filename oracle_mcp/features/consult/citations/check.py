@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from oracle_mcp.features.consult.citations.claims import Claim, Quote, read_claims
 from oracle_mcp.features.consult.citations.matching import Listing, Span, covers, nearest
@@ -153,13 +154,15 @@ def _counts_against(file: SentFile, finding: _Finding, cited: Span) -> bool:
 
 
 def _is_stray_call(listing: Listing, finding: _Finding, cited: Span) -> bool:
-    """Whether `conn.close()` is neither called at the place nor the name of a function in the file."""
+    """Whether `conn.close()` is called only elsewhere, or names nothing at the place and no function."""
     call = _METHOD_CALL.fullmatch(finding.quote.code)
-    if not call or call[1] in listing.tokens_at(*cited):
+    if not call:
         return False
-    return finding.span is not None or not any(
-        listing.locate(f"{word} {call[1]}", cited) for word in _DEFINES
-    )
+    present = listing.tokens_at(*cited)
+    if finding.span:
+        # The place may define `close`, but to call it on something else is other code.
+        return not any(token == call[1] and before != "." for before, token in pairwise(["", *present]))
+    return call[1] not in present and not any(listing.locate(f"{word} {call[1]}", cited) for word in _DEFINES)
 
 
 def _is_stray_name(file: SentFile, finding: _Finding, cited: Span) -> bool:

@@ -120,7 +120,8 @@ class Listing:
         lines = quote.split("\n")
         reach = min(len(lines), _ELIDED_LINES)
         around = (cited[0] - reach, cited[1] + reach)
-        has_code = bool(self._comment.sub("", quote).strip())
+        # Signs alone are found almost anywhere, so they do not make the rest a remark.
+        has_code = re.search(r"\w", self._comment.sub("", quote)) is not None
         for line in lines:
             if _OMISSION.fullmatch(line.strip()):
                 pieces.append(([], True))
