@@ -54,6 +54,13 @@ def test_excluded_instructions_are_skipped_and_not_sent(model, named):
     )
 
 
+def test_ignored_instructions_that_are_sent_are_not_also_listed_as_skipped(box, model):
+    box.write(".gitignore", "CLAUDE.md\n")
+    result = oracle_json("send", "Why?", "--dry-run", "-f", ".")
+    assert "CLAUDE.md" in sent(result)
+    assert "CLAUDE.md" not in [item["path"] for item in result["receipt"]["skipped"]]
+
+
 def test_auto_fits_the_models_window(box, model):
     filler = "".join(f"def step_{n}(job):\n    return job.advance({n})\n\n" for n in range(900))
     box.write("src/uploads.py", f"{filler}def retry_upload(job):\n    return job.send(timeout=5)\n")

@@ -72,6 +72,8 @@ def add_instructions(
         except OracleError as error:
             bundle.skipped.append(Skipped(path=path, reason=error.message))
             continue
+        # A sweep may have passed over it, as over a CLAUDE.md that Git ignores.
+        bundle.skipped = [item for item in bundle.skipped if item.path != path]
         bundle.parts[:0] = found.parts
         bundle.files[:0] = [item.model_copy(update={"reason": INSTRUCTIONS}) for item in found.files]
         bundle.redactions += found.redactions
