@@ -151,6 +151,22 @@ def test_what_a_command_locked_or_made_too_large_is_still_undone(box, agent, mon
     assert tree(box.repo) == before
 
 
+def test_a_folder_that_cannot_be_listed_is_not_taken_for_deleted(box, agent, monkeypatch):
+    box.write("d/a", "old")
+    before, scandir = tree(box.repo), os.scandir
+
+    def even_for_root(folder):
+        if not os.stat(folder).st_mode & 0o400:  # noqa: PTH116 (it may be a descriptor)
+            raise PermissionError
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", even_for_root)
+    agent.bash("chmod 000 d")
+    agent.bash("touch b")
+    assert agent.undo().kept == []
+    assert tree(box.repo) == before
+
+
 def test_limits_are_reported_and_not_passed_over(box, agent, monkeypatch):
     box.write("big", "x" * 100)
     monkeypatch.setattr(scanning, "LARGEST_SAVED_BYTES", 50)

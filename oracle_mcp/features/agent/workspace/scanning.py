@@ -157,9 +157,11 @@ class Scanner:
 
 def differences(before: Scan, after: Scan) -> list[Change]:
     unreadable = tuple(f"{path}/" for path, identity in after.skipped.items() if not identity)
+    # A folder that could not be listed before is passed over, not gone.
+    still_watched = before.states.keys() - after.skipped.keys()
     return [
         Change(path, before.states.get(path), after.states.get(path))
-        for path in sorted(before.states.keys() | after.states.keys())
+        for path in sorted(still_watched | after.states.keys())
         if before.states.get(path) != after.states.get(path) and not path.startswith(unreadable)
     ]
 
