@@ -1,5 +1,10 @@
 """Deleting a memory for good, and saying where a copy may remain."""
 
+from collections.abc import Callable
+
+from oracle_mcp.core.errors import StorageError
+from oracle_mcp.core.failures import as_oracle_error
+from oracle_mcp.features.knowledge.anchors.review import release
 from oracle_mcp.features.knowledge.memory.entries import Memory
 from oracle_mcp.features.knowledge.memory.indexing import current_index
 from oracle_mcp.features.knowledge.memory.ledger import ENTRIES
@@ -28,8 +33,10 @@ def erase(store: MemoryStore, id: str) -> tuple[list[str], list[str]]:
         ledger.remove(list(doomed))
         for key in [key for gone in doomed for key in ledger.marks(merge_mark(gone))]:
             ledger.set_mark(key, None)
+        anchors, ledger.dropped_anchors = ledger.dropped_anchors, []
     warnings = store.db.empty_log()
-    current_index(store)
+    warnings += _cleared("A copy of its file", lambda: release(store, anchors))
+    warnings += _cleared("Its text in the search index", lambda: current_index(store))
     if heir and doomed[id].state == "archived":
         warnings.append(f"It had been merged into {heir}, which says the same and is still kept.")
     if older and not heir:
@@ -38,6 +45,15 @@ def erase(store: MemoryStore, id: str) -> tuple[list[str], list[str]]:
     if any(memory.shared for memory in doomed.values()):
         warnings.append("It was shared. Run `oracle memory sync` to remove it from the repository's files.")
     return list(doomed), warnings + _backups_of(store.db, doomed[id])
+
+
+def _cleared(what: str, clear: Callable[[], object]) -> list[str]:
+    """The entry is gone, so an error here would stop the rest of a deletion that cannot be repeated."""
+    try:
+        clear()
+    except (StorageError, OSError) as error:
+        return [f"{what} may remain. {as_oracle_error(error).in_full}"]
+    return []
 
 
 def _backups_of(db: Database, memory: Memory) -> list[str]:
