@@ -195,6 +195,8 @@ def _cannot_loosen(asked: Mode | None, mode: Mode) -> Denied:
 def _brief(db: Database, project: Project, settings: Settings, run_id: str, order: Order) -> Brief:
     bundle = Bundle()
     add_instructions(project, settings, bundle)
+    # The terminal shows no receipt for a run.
+    bundle.warnings += [f"{item.path} was not sent: {item.reason}" for item in bundle.skipped]
     if order.include_docs:
         add_docs(project, settings, order.task, bundle)
     with closing(Workspace(project, settings, run_id, read_only=True)) as workspace:
