@@ -1,6 +1,7 @@
 """Faults that root never meets: each names what is in the way, and how to mend it."""
 
 import os
+import socket
 
 import pytest
 
@@ -116,3 +117,26 @@ def test_the_agent_runs_commands_in_a_read_only_project_and_cannot_open_it_up(bo
     oracle_unprivileged("agent", "Try it", "--approval-mode", "off")
     assert "42th" in model.requests[-1].text
     assert not list(box.repo.iterdir())
+
+
+def test_forgetting_goes_on_past_copies_that_cannot_be_removed(box, used):
+    box.write("a.py", "x = 1\n")
+    id = oracle_json("memory", "remember", "One is set", "--anchor", "a.py")["id"]
+    for folder in ("anchored", "search"):
+        (used / folder).chmod(0)
+    ran = oracle_unprivileged("memory", "forget", id, "--json")
+    for folder in ("anchored", "search"):
+        (used / folder).chmod(0o700)
+    assert ran.json["deleted"] == [id]
+    assert len([text for text in ran.json["warnings"] if "may remain" in text and "chmod" in text]) == 2
+
+
+def test_a_run_says_that_it_could_not_read_the_projects_instructions(box, model):
+    box.write("AGENTS.md", "Be brief.").chmod(0)
+    assert "AGENTS.md was not sent" in oracle_unprivileged("agent", "Look", "--read-only").err
+
+
+def test_a_port_that_another_user_holds_has_a_remedy_that_control_url_can_follow(box):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        oracle_json("config", "set", "runtime.port", taken.getsockname()[1])
+        assert "config set runtime.port" in oracle_process("control", "url").err

@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import Field
 
 from oracle_mcp.core.caller import require_own_terminal
-from oracle_mcp.core.errors import Denied
+from oracle_mcp.core.errors import Denied, OracleError
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.display import Rendered
@@ -28,7 +28,13 @@ def link_to(ctx: Context, page: str = "", *, open: bool = False) -> Link:
     from oracle_mcp.adapters import runtime_client, web_browser
     from oracle_mcp.features.views import passes
 
-    state, notices = runtime_client.start(ctx.caller, ctx.project.root, ctx.settings.runtime)
+    try:
+        state, notices = runtime_client.start(ctx.caller, ctx.project.root, ctx.settings.runtime)
+    except OracleError as error:
+        # The usual remedy names flags that only `daemon start` has.
+        if error.code == "ORACLE_ADDRESS_UNUSABLE":
+            error.suggestion = "Choose another port: oracle config set runtime.port N"
+        raise
     if notices is not None:
         ctx.observer.tell("Started the Runtime. `oracle daemon stop` ends it.")
         ctx.warnings += notices
