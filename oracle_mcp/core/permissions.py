@@ -23,7 +23,8 @@ def remedy_for(*paths: Path) -> str | None:
         return None
     for path in map(Path.absolute, paths):
         if (closed := obstacle(path)) and not os.statvfs(closed).f_flag & os.ST_RDONLY:
-            return _remedy(closed, is_state=path.is_relative_to(home_dir()))
+            is_state = path.is_relative_to(home_dir()) or path in home_dir().parents
+            return _remedy(closed, is_state=is_state)
     return None
 
 
