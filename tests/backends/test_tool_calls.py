@@ -13,10 +13,10 @@ pytestmark = pytest.mark.anyio
 LOOK = ToolSpec("look", "Read a file.", {"type": "object", "properties": {"path": {"type": "string"}}})
 
 
-async def round_trip(server, model, answer):
+async def round_trip(server, model, answer, stream=True):
     """The model's call, and the request that carried its result back."""
     server.script(answer, "It is one.")
-    route = routes.resolve(model, None, Settings())
+    route = routes.resolve(model, None, Settings(models={model: {"stream": stream}}))
     backend, asked = routes.load(route.backend), (Message("user", "What is x?"),)
     reply = await backend.complete(route, Request("", asked, Options(), 5, (LOOK,)), Heard())
     asked += (Message("assistant", reply.text, calls=reply.calls, echo=reply.echo),)
@@ -27,8 +27,10 @@ async def round_trip(server, model, answer):
 
 
 @pytest.mark.parametrize("model", [*WIRES, "azure/team", "openrouter/maker/big", "anthropic/brand-new"])
-async def test_a_call_and_its_result_cross_every_wire(server, model):
-    reply, sent = await round_trip(server, model, Answer(tool_call=ToolCall("look", {"path": "锁.py"})))
+@pytest.mark.parametrize("stream", [True, False])
+async def test_a_call_and_its_result_cross_every_wire(server, model, stream):
+    answer = Answer(tool_call=ToolCall("look", {"path": "锁.py"}))
+    reply, sent = await round_trip(server, model, answer, stream)
     assert [(call.name, json.loads(call.arguments)) for call in reply.calls] == [("look", {"path": "锁.py"})]
     assert "Read a file." in json.dumps(server.requests[0].body["tools"])
     assert "x = 1" in sent

@@ -50,7 +50,7 @@ class Answer:
     finish: str | None = "stop"
     """`stop`, `length`, `content_filter` or a provider's own word. None ends the stream with no signal."""
     refuses: bool = False
-    """The text streams as a `refusal`, in Chat Completions."""
+    """The text comes as a `refusal`, in Chat Completions."""
     prompt_tokens: int | None = None
     cached_tokens: int = 0
     cache_written_tokens: int = 0

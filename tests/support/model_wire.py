@@ -58,7 +58,8 @@ class ChatCompletions:
         return _data(body)
 
     def whole(self, turn, body):
-        message = {"role": "assistant", "content": turn.text, **self._calls(turn)}
+        said = {"content": None, "refusal": turn.text} if turn.refuses else {"content": turn.text}
+        message = {"role": "assistant", **said, **self._calls(turn)}
         choice = {"index": 0, "message": message, "finish_reason": self._finish(turn)}
         return {**self._head(turn, "chat.completion"), "choices": [choice], **self._usage(turn)}
 

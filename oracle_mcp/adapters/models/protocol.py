@@ -97,6 +97,7 @@ class Route(Record):
     images: bool | None = None
     """None is unknown: it is tried."""
     pdf: bool | None = None
+    stream: bool = True
     max_image_bytes: int | None = None
     """The largest image that the route takes, before base64."""
     options: list[str] = []

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Sequence
 from typing import Any
 
 from oracle_mcp.adapters.models.protocol import Message, ToolCall, ToolSpec
@@ -17,11 +16,11 @@ def declared(tool: ToolSpec) -> dict[str, Any]:
     return {"type": "function", "function": function}
 
 
-def read(litellm: Any, chunks: Sequence[Any]) -> tuple[tuple[ToolCall, ...], dict[str, Any]]:
-    """The calls in a streamed reply, and what has to go back with it."""
-    if not any(choice.delta.tool_calls for chunk in chunks for choice in chunk.choices):
+def read(reply: Any) -> tuple[tuple[ToolCall, ...], dict[str, Any]]:
+    """The calls in litellm's message, and what has to go back with it."""
+    if reply is None:
         return (), {}
-    message = litellm.stream_chunk_builder(list(chunks)).choices[0].message.model_dump(exclude_none=True)
+    message = reply.model_dump(exclude_none=True)
     calls = tuple(
         ToolCall(
             id=call.get("id") or f"call_{os.urandom(8).hex()}",

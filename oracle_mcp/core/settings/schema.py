@@ -46,6 +46,7 @@ class ModelFacts(Section):
     output_price: float | None = Field(None, ge=0, description="US dollars for a million output tokens.")
     images: bool | None = Field(None, description="Whether it reads images.")
     pdf: bool | None = Field(None, description="Whether it reads PDFs.")
+    stream: bool | None = Field(None, description="False for a server that cannot stream.")
     api_base: str | None = Field(None, description="The address that serves it.")
     api_key_env: str | None = Field(None, description="The environment variable that holds its key.")
 

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import logging
 import os
+import re
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -29,6 +30,8 @@ _OFFLINE = {
 }
 # Only refusals are retried: after any other failure the provider may already have billed the request.
 _RETRIED = (faults.RATE_LIMITED, faults.OVERLOADED)
+# OpenAI streams some models only to verified organisations, and some servers know no `stream_options`.
+_ABOUT_STREAMING = re.compile(r"\bstream(?:ing|_options)?\b", re.IGNORECASE)
 _PAUSES = (1.0, 4.0, 10.0)
 _LONGEST_PAUSE = 60
 _EMPTY_ATTEMPTS = 2
@@ -88,8 +91,8 @@ class _Attempt:
     output_tokens: int | None = None
     cached_tokens: int = 0
     surcharged: float = 0
-    chunks: list[Any] = field(default_factory=list)
-    """Kept when tools were offered, since a call arrives in pieces."""
+    calling: Any = None
+    """The whole message, if it calls a tool."""
 
 
 class Litellm:
@@ -123,7 +126,7 @@ class Litellm:
                     raise faults.fault(faults.INCOMPLETE, route, detail, details=spent)
                 listener.activity("The answer broke off before it began; asking again.")
                 continue
-            calls, echo = tool_calls.read(_library(), last.chunks)
+            calls, echo = tool_calls.read(last.calling)
             unread = faults.partial_reading(request, last.input_tokens)
             if calls:
                 return Reply(text, usage, last.finish == "length", warnings=unread, calls=calls, echo=echo)
@@ -147,7 +150,8 @@ def _unfinished(route: Route, attempt: _Attempt) -> OracleError:
         faults.INCOMPLETE,
         route,
         f"the server sent {attempt.content_type} in place of a stream.",
-        remedy="Check its address, which usually ends in /v1, and that it can stream.",
+        remedy="Check its address, which usually ends in /v1. If it cannot stream, put this in your config: "
+        f'"models": {{"{route.id}": {{"stream": false}}}}',
     )
 
 
@@ -160,10 +164,14 @@ async def _attempt_until_accepted(route: Route, request: Request, listener: List
             if keys.LOGIN in route.extra:
                 arguments |= await asyncio.to_thread(keys.stored_arguments, route, arguments.get("api_base"))
             async with _bearer_alone(arguments) as client:
-                await _stream(arguments | client, attempt, listener)
+                await (_stream if route.stream else _at_once)(arguments | client, attempt, listener)
             return attempt
         except _failures() as error:
             problem, asked = explained(error, route, begun=bool(attempt.pieces)), retry_after(error)
+        if route.stream and problem.code == faults.REJECTED and _ABOUT_STREAMING.search(problem.message):
+            listener.activity("The provider will not stream; asking for the whole answer.")
+            route = route.model_copy(update={"stream": False})
+            continue
         # Raised out here, so that no traceback carries the provider's own text.
         usual = next(pauses, None)
         if problem.code not in _RETRIED or usual is None:
@@ -196,16 +204,31 @@ async def _bearer_alone(arguments: dict[str, Any]) -> AsyncIterator[dict[str, An
         await client.client.aclose()
 
 
+async def _at_once(arguments: dict[str, Any], attempt: _Attempt, listener: Listener) -> None:
+    reply = await _library().acompletion(**arguments)
+    if usage := getattr(reply, "usage", None):
+        _count(usage, attempt)
+    # litellm makes a choice of each part of a reply from OpenAI's Responses API.
+    for choice in reply.choices:
+        message, attempt.finish = choice.message, choice.finish_reason
+        attempt.refusal += getattr(message, "refusal", None) or ""
+        if message.tool_calls:
+            attempt.calling = message
+        if message.content:
+            attempt.pieces.append(message.content)
+            listener.text(message.content)
+
+
 async def _stream(arguments: dict[str, Any], attempt: _Attempt, listener: Listener) -> None:
-    stream = await _library().acompletion(**arguments)
+    stream = await _library().acompletion(**arguments, stream=True, stream_options={"include_usage": True})
     _keep_refusal(stream, attempt)
     headers = getattr(stream, "_response_headers", None) or {}
     attempt.content_type = headers.get("content-type", "").partition(";")[0]
-    thinking = False
+    thinking, chunks = False, []
     try:
         async for chunk in stream:
             if "tools" in arguments:
-                attempt.chunks.append(chunk)
+                chunks.append(chunk)
             if usage := getattr(chunk, "usage", None):
                 _count(usage, attempt)
             for choice in chunk.choices[:1]:
@@ -224,6 +247,9 @@ async def _stream(arguments: dict[str, Any], attempt: _Attempt, listener: Listen
             attempt.finish = None
     finally:
         await stream.aclose()
+    # A call arrives in pieces.
+    if any(choice.delta.tool_calls for chunk in chunks for choice in chunk.choices):
+        attempt.calling = _library().stream_chunk_builder(chunks).choices[0].message
 
 
 def _keep_refusal(stream: Any, attempt: _Attempt) -> None:
@@ -261,8 +287,6 @@ def _arguments(route: Route, request: Request) -> dict[str, Any]:
     arguments: dict[str, Any] = {
         "model": route.model,
         "messages": [*system, *map(_message, request.messages)],
-        "stream": True,
-        "stream_options": {"include_usage": True},
         "max_retries": 0,
         "timeout": _TIMEOUT_SECONDS,
         "api_base": address,
