@@ -29,7 +29,8 @@ def write_json(value: Any, *, indent: int | None = 2) -> None:
 
 def fail(error: OracleError, as_json: bool, *, brief: bool = False) -> int:
     if as_json:
-        write_json({"error": error.to_json()})
+        # On one line, since it may end a watch that is being read line by line.
+        write_json({"error": error.to_json()}, indent=None)
     else:
         note(error.message if brief else f"Error: {error.message}\n{error.suggestion}")
     return error.exit_code

@@ -26,6 +26,7 @@ class Watcher(Observer):
         self._terminal: Terminal | None = None
         self._told: dict[str, tuple[str, str | None, float]] = {}
         self._lines: set[str] = set()
+        self._lost_output: OSError | None = None
 
     def __enter__(self) -> "Watcher":
         return self
@@ -34,6 +35,14 @@ class Watcher(Observer):
         self._end_stream()
 
     def update(self, activities: Sequence[Activity]) -> None:
+        try:
+            if not self._lost_output:
+                self._show(activities)
+        except OSError as error:
+            # Kept for `finish`: raised inside the call, it would pass for a failure of the work.
+            self._lost_output = error
+
+    def _show(self, activities: Sequence[Activity]) -> None:
         terminal = self._rich_terminal()
         if len(activities) == 1 and activities[0].text.startswith(self._streamed):
             # Held back, since the end of a line may come in two pieces.
@@ -60,6 +69,8 @@ class Watcher(Observer):
         return prompts.ask(shown, question)
 
     def finish(self, rendered: Rendered) -> None:
+        if self._lost_output:
+            raise self._lost_output
         if self._streamed and rendered.body.startswith(self._streamed):
             self._stream(rendered.body)
             self._end_stream()

@@ -14,7 +14,8 @@ from oracle_cli.variadic import spread
 from oracle_mcp import __version__
 from oracle_mcp.toolkit import catalogue
 from oracle_mcp.toolkit.groups import SECTIONS
-from tests.support.drivers import ORACLE, oracle, oracle_process
+from tests.support.drivers import ORACLE, oracle, oracle_json, oracle_process
+from tests.support.model_server import Answer
 
 
 @pytest.fixture
@@ -160,6 +161,24 @@ def test_a_closed_pipe_is_mentioned_only_after_a_change(flags):
     assert (read.returncode, read.stderr) == (1, b"")
     assert (sent.returncode, sent.stderr.count(b"\n")) == (1, 1)
     assert b"may have done its work" in sent.stderr
+
+
+def test_a_pipe_that_closes_during_an_answer_loses_nothing(model):
+    model.default = Answer(chunks=["One.\n", "Two.\n", "Three.\n"], chunk_delay=0.4)
+    reader, writer = os.pipe()
+    os.close(reader)
+    ran = subprocess.run(
+        [*ORACLE, "ask", "Why?"], stdin=subprocess.DEVNULL, stdout=writer, stderr=subprocess.PIPE
+    )
+    os.close(writer)
+    assert (ran.returncode, ran.stderr.count(b"\n")) == (1, 1)
+    assert b"may have done its work" in ran.stderr
+    assert [item["status"] for item in oracle_json("session")["items"]] == ["completed"]
+
+
+def test_an_error_in_json_is_one_line_as_the_batches_of_a_watch_are():
+    (line,) = oracle("session", "no-such-id", "--json").out.splitlines()
+    assert json.loads(line)["error"]["code"]
 
 
 def test_control_characters_from_a_model_are_shown_not_obeyed(model):
