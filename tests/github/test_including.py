@@ -88,6 +88,13 @@ def test_the_branchs_pull_request_comes_before_the_latest(api, box):
     assert first_sent("Is this safe?") == ("github:acme/shop#50", "this branch's pull request")
 
 
+def test_an_exclusion_keeps_a_patch_out(api):
+    api.add_pull(1, files=[changed("cart.py"), changed("private/plan.py")])
+    result = rehearsed("Review #1", "-f", "!private")
+    assert ("cart.py" in result["prompt"], "plan.py" in result["prompt"]) == (True, False)
+    assert result["receipt"]["skipped"] == [{"path": "private/", "reason": "excluded by !private"}]
+
+
 def test_whatever_is_left_out_is_in_the_receipt(api, box):
     box.write(".oracle/config.json", '{"github": {"contextTokens": 1500}, "exclude": ["vendor/"]}')
     big = "@@ -0,0 +1,900 @@\n" + "+generated = line\n" * 900

@@ -25,7 +25,8 @@ class Material:
     context: str | None = None
     diff: str | None = None
     staged: bool = False
-    auto: bool = False
+    more_follows: bool = False
+    """Whether files are added later, so that `files` may hold only exclusions."""
 
 
 def gather(project: Project, settings: Settings, material: Material, *, review: bool = False) -> Bundle:
@@ -39,7 +40,7 @@ def gather(project: Project, settings: Settings, material: Material, *, review: 
             context=material.context,
             diff=diff,
             staged=material.staged,
-            more_follows=material.auto,
+            more_follows=material.more_follows,
         )
 
     if not review or material.diff is not None or material.staged:

@@ -158,6 +158,8 @@ class _Packer:
         left_out = []
         # Smallest first, so that one generated file does not crowd out the rest.
         for file in sorted(files, key=lambda file: len(file.patch or "")):
+            if not self._bundle.admits(file.path):
+                continue
             reason = diffs.withheld_because(file) or (EXCLUDED if workspace.excluded(file.path) else None)
             if not reason:
                 patch, change = diffs.redacted(file, redactor), _CHANGES.get(file.status, file.status)

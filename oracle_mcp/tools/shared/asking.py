@@ -114,7 +114,8 @@ def brief_for(
         raise BadInput("A budget is for the files that --auto finds.", "Add --auto, or leave it out.")
     # The original's `git_diff` is a Boolean.
     diff = {"true": "HEAD", "false": None}.get(args.diff or "", args.diff)
-    material = Material(args.files or guidance.files, args.context, diff, args.staged, args.auto)
+    more_follows = args.auto or args.include_gh
+    material = Material(args.files or guidance.files, args.context, diff, args.staged, more_follows)
     bundle = gather(ctx.project, ctx.settings, material, review=review)
     wants_instructions = instructions or args.auto if args.instructions is None else args.instructions
     found = (choose or _chooser(ctx, args, question))(bundle) if args.auto else None
