@@ -114,14 +114,16 @@ class _Pooled:
 def watch(engine: Engine) -> Iterator[Changes]:
     connection = engine.raw_connection()
     driver: Any = connection.driver_connection
+    if engine.dialect.name == "sqlite":
+        with closing(connection), closing(_Polled(driver, Path(engine.url.database or ""))) as polled:
+            yield polled
+        return
+    # A listening connection must not go back to the pool.
+    connection.detach()
     try:
-        if engine.dialect.name == "sqlite":
-            with closing(_Polled(driver, Path(engine.url.database or ""))) as polled:
-                yield polled
-        else:
-            # A listening connection must not go back to the pool.
-            connection.detach()
-            driver.autocommit = True
-            yield _Pooled(driver) if is_pooled(driver) else _Notified(driver)
+        driver.autocommit = True
+        yield _Pooled(driver) if is_pooled(driver) else _Notified(driver)
     finally:
-        connection.close()
+        # The pool's own `close` would roll back first, and log a traceback if the server has gone.
+        connection.invalidate()
+        driver.close()

@@ -14,8 +14,9 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import insert, inspect, select
+from sqlalchemy import insert, inspect, select, text
 
+from oracle_mcp.core.errors import OracleError
 from oracle_mcp.store import tables, upgrade
 from oracle_mcp.store.database import HEAD, VERSION_TABLE, close_databases, open_database, stored_revision
 from oracle_mcp.store.tables.base import Base
@@ -130,6 +131,20 @@ def test_a_commit_wakes_a_waiter(either_database):
         assert not changes.wait(0.01)
         oracle_json("ask", "Why?", "-m", "paste")
         assert changes.wait(60)
+
+
+def test_a_waiter_whose_server_has_gone_gets_an_error_and_logs_no_traceback(postgres, caplog):
+    ending = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query LIKE 'LISTEN%'"
+
+    def wait_while_it_goes():
+        with database().changes() as changes:
+            with database().read() as session:
+                session.execute(text(f"{ending} AND datname = current_database()"))
+            changes.wait(60)
+
+    with pytest.raises(OracleError):
+        wait_while_it_goes()
+    assert [record.message for record in caplog.records if record.exc_info] == []
 
 
 def test_it_works_without_the_write_ahead_log(box, path, model):
