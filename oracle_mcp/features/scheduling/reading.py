@@ -78,7 +78,8 @@ def untimed_warnings(tx: Session, rows: Sequence[ScheduleRow]) -> list[str]:
     idle = [machine for machine in machines if not liveness.timed_by_a_runtime(tx, machine)]
     places = sorted({"" if liveness.is_here(tx, machine) else f" on {machine}" for machine in idle})
     return [
-        f"No Runtime is running{place}, so nothing runs on time. Start one with `oracle daemon start`."
+        f"No Runtime is running{place}, or its scheduler has failed, so nothing runs on time. "
+        "`oracle daemon start` starts one, or says what is wrong."
         for place in places
     ]
 
