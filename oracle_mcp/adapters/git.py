@@ -29,15 +29,17 @@ _PLACES = {
 _REVISION_HINT = "Name a branch, tag or commit, or a range such as main...HEAD."
 
 
-def ignored_paths(folder: Path) -> set[str] | None:
+def ignored_paths(folder: Path, unread: list[str]) -> set[str] | None:
     """What Git ignores under `folder`, relative to it, with an ignored folder as one entry.
 
-    None if Git cannot say, or ignores `folder` itself.
+    None if Git cannot say, or ignores `folder` itself. `unread` gains the files that Git could not open.
     """
     listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]
     # Before 2.32, `--directory` misses what is ignored in an untracked folder. Such a Git refuses this too.
     new_enough = ["--config-env", "oracle.unused=LC_ALL"]
-    output = git_output(folder, [*new_enough, *listing, "--directory"], _TIMEOUT_SECONDS)
+    warnings: list[bytes] = []
+    output = git_output(folder, [*new_enough, *listing, "--directory"], _TIMEOUT_SECONDS, warnings)
+    unread += map(os.fsdecode, re.findall(rb"unable to access '(.*)': ", b"\n".join(warnings)))
     if output is None and (files := git_output(folder, listing, _TIMEOUT_SECONDS)) is not None:
         folders = git_output(folder, [*listing, "--directory"], _TIMEOUT_SECONDS)
         output = None if folders is None else files + folders

@@ -104,9 +104,11 @@ def run_git(
     return done.stdout
 
 
-def git_output(folder: Path, arguments: Sequence[str], seconds: float) -> bytes | None:
+def git_output(
+    folder: Path, arguments: Sequence[str], seconds: float, warnings: list[bytes] | None = None
+) -> bytes | None:
     """What Git prints, or None if it is absent, fails or takes longer."""
     try:
-        return run_git(folder, arguments, seconds)
+        return run_git(folder, arguments, seconds, warnings=warnings)
     except GitFailed:
         return None

@@ -239,6 +239,8 @@ class _Packer:
         bundle.skipped = [Skipped(path=path, reason=reason) for path, reason in sorted(skipped)]
         if ignored := sorted(self.selection.named_but_ignored & sent):
             bundle.warnings.append(f"Sent because named, though Git's rules ignore them: {_few(ignored)}.")
+        if unread := self._workspace.unread_rules():
+            bundle.warnings.append(f"Ignore rules that cannot be read were not applied: {_few(unread)}.")
         bundle.warnings += map(_unused, self.selection.unused_exclusions)
         if not bundle.files:
             self._refuse_if_anything_was_asked()

@@ -119,6 +119,10 @@ class Workspace:
             for depth in range(1, len(names) + 1)
         )
 
+    def unread_rules(self) -> list[str]:
+        """The ignore files met so far whose rules could not be applied."""
+        return sorted({displayable(str(file)) for each in self._ignores.values() for file in each.unread()})
+
     def walk(self, start: str, enter: Callable[[str], bool] = lambda _: True) -> Iterator[Entry]:
         """Every file under `start` and every folder that is left out, in the folders that `enter` wants."""
         if blocked := self.left_out(start, is_dir=True):
