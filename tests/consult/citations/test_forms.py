@@ -18,6 +18,7 @@ def places(answer, parts=PARTS):
     "written",
     [
         "src/a.py:10", "src/a.py:10:4", "(a.py:10).", "`a.py:10`", "**a.py:10**", "_a.py:10_", "`a.py`:10",
+        "a.py：10",
         "a.py#L10", "a.py:L10", "a.py L10", "a.py:~10", "a.py(10,4)", "`a.py: 10`", "@src/a.py:10",
         "./src/a.py:10", "b/src/a.py:10", "/home/me/app/src/a.py:10", "~/app/src/a.py:10", "src\\a.py:10",
         "C:\\Users\\Me\\app\\src\\a.py:10", "file:///home/me/app/src/a.py:10", ".../a.py:10",

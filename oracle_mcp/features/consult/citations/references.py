@@ -38,7 +38,7 @@ _ONE_RANGE = re.compile(_RANGE)
 _LISTED = re.compile(rf",:?(?=L?\d)|(?:,? and |, | ?& ?):?(?=L?\d[\d–-]*+{_NO_COUNT})")
 _LISTED_LINES = re.compile(r"(?:,? (?:and|or|&) |, ?)(?=L?\d)")
 _LOCATOR = re.compile(
-    r"(?P<tight>(?::~?|#(?=L)|#lines?-)(?=L?\d))|(?P<words>\b(?:[Ll]ines?|LINES?|[Ll]n\.?"
+    r"(?P<tight>(?:[:：]~?|#(?=L)|#lines?-)(?=L?\d))|(?P<words>\b(?:[Ll]ines?|LINES?|[Ll]n\.?"
     r"|ll?\.):?[*\"]{0,2}:? ?[*`~#]{0,3}(?=L?\d))"
     r"|(?P<short>(?<![\w#/-])(?=L\d))|(?P<call>\((?=\d+(?:,\d+)?\)))|"
     r"(?P<cell>\| *+`?(?=L?\d[\dL, –-]*+`? *\|))"
