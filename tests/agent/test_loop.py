@@ -46,6 +46,7 @@ def test_a_run_reads_edits_reports_and_is_undone(box, model, either_database):
     assert oracle_json("agent", "undo", run["id"])["restored"] == ["a.py"]
     assert file.read_text() == "x = 1\n"
     assert oracle_json("agent-checkpoints", "list")["items"][0]["undone_at"]
+    assert oracle_json("agent", "show", run["id"])["diff"] == run["diff"]
     oracle_json("agent-checkpoints", "delete", run["id"])
     assert (oracle_json("agent-checkpoints")["total"], oracle_json("usage")["calls"]) == (0, 3)
 

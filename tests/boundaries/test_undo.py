@@ -101,6 +101,21 @@ def test_the_users_edits_during_and_after_the_run_are_kept(box, agent):
     assert (box.repo / "d/mine").exists()
 
 
+@pytest.mark.parametrize("force", [False, True])
+def test_a_change_is_taken_back_once_and_the_users_work_since_stays(box, agent, force):
+    a, b = (box.write(name, LINES) for name in "ab")
+    agent.bash("for f in a b; do sed 's/line 1$/one/' $f > t; mv t $f; done; echo n > n")
+    agent.undo()
+    mine = [LINES.replace("line 1\n", "one\n") + "mine\n", LINES.replace("line 1\n", "uno\n")]
+    a.write_text(mine[0])
+    b.write_text(mine[1])
+    agent.edit("b", "line 15", "fifteen")
+    assert [change.path for change in agent.journal("changes")] == ["b"]
+    assert "+one" not in agent.journal("diff")
+    assert agent.undo(force=force).kept == []
+    assert [a.read_text(), b.read_text()] == mine
+
+
 def test_ignored_files_are_never_removed_whatever_the_run_does_to_the_rules(box, agent):
     box.write(".gitignore", "*.db\ndata/\n")
     box.write("a.txt", "a")

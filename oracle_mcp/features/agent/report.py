@@ -77,8 +77,10 @@ def _work_of(row: RunRow) -> tuple[list[Change], str]:
         ):
             own.settle()
     with _Onlooker(root, row.id) as journal:
-        changes = [Change(path=item.path, status=item.status) for item in journal.changes()]
-        return changes, redact(journal.diff()).text
+        # Until it is resumed, an undone run still shows what it did.
+        undone = row.undone_at is not None
+        changes = [Change(path=item.path, status=item.status) for item in journal.changes(undone_too=undone)]
+        return changes, redact(journal.diff(undone_too=undone)).text
 
 
 def _answers(entries: Sequence[Entry]) -> dict[Phase, str]:

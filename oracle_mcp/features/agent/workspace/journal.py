@@ -14,7 +14,7 @@ from oracle_mcp.core.records import Record
 from oracle_mcp.core.secrets import is_secret_file
 from oracle_mcp.features.agent.workspace.scanning import Scan, Scanner, differences, is_cache, state_of
 from oracle_mcp.features.agent.workspace.texts import unified_diff
-from oracle_mcp.features.agent.workspace.undoing import Kept, Undoing, Undone, stretches
+from oracle_mcp.features.agent.workspace.undoing import Kept, Undoing, Undone, stretches, undone_before
 from oracle_mcp.features.agent.workspace.watching import Watch
 from oracle_mcp.features.context.workspace import displayable
 
@@ -182,8 +182,8 @@ class Journal:
     def _last_alive(self) -> float:
         return self.pulse.stat().st_mtime + 2 * PULSE_SECONDS if self.pulse.exists() else 0
 
-    def changes(self) -> list[FileChange]:
-        changed, installed = _without_installed(self._stretches())
+    def changes(self, *, undone_too: bool = False) -> list[FileChange]:
+        changed, installed = _without_installed(self._stretches(undone_too=undone_too))
         found = [FileChange(path=f"{displayable(folder)}/", status="added") for folder in installed]
         for path, parts in changed.items():
             whole = Change(path, parts[0].before, parts[-1].after)
@@ -193,8 +193,8 @@ class Journal:
                 found.append(FileChange.model_validate({"path": displayable(path), "status": status}))
         return found
 
-    def diff(self) -> str:
-        changed, installed = _without_installed(self._stretches())
+    def diff(self, *, undone_too: bool = False) -> str:
+        changed, installed = _without_installed(self._stretches(undone_too=undone_too))
         patches = [self._described(part) for parts in changed.values() for part in parts if _is_shown(part)]
         notes = [f"New folder of installed packages, not shown: {displayable(path)}/\n" for path in installed]
         return "".join(notes + patches)
@@ -217,10 +217,21 @@ class Journal:
         for file in (self.pulse, Path(self._acting.lock_file)):
             file.unlink(missing_ok=True)
 
-    def _stretches(self, foreign_too: bool = False) -> dict[str, list[Change]]:
+    def _stretches(self, *, foreign_too: bool = False, undone_too: bool = False) -> dict[str, list[Change]]:
         self.settle()
-        foreign = {} if foreign_too else self._foreign()
-        return stretches([change for change in self._store.changes(self._run) if change not in foreign])
+        foreign = self._foreign()
+        # What is taken for the user's may lie on top of a change that has been undone, and holds it still.
+        whole = {change.path for change in foreign if foreign_too}
+        return stretches(
+            [
+                change
+                for place, change in enumerate(self._store.changes(self._run))
+                if foreign_too or change not in foreign
+                if undone_too
+                or change.path in whole
+                or place >= undone_before(self._store, self._run, change.path)
+            ]
+        )
 
     def _foreign(self) -> dict[Change, str]:
         """The changes that were seen across a command and are not taken for its own, each with why."""

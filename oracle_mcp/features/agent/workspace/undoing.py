@@ -49,6 +49,11 @@ def stretches(changes: list[Change]) -> dict[str, list[Change]]:
     return {path: joined[path] for path in sorted(joined) if joined[path]}
 
 
+def undone_before(store: SnapshotStore, run: str, path: str) -> int:
+    """A path's changes ahead of this place in the run's record have been taken back."""
+    return int(store.note(run, f"undone before {path}") or 0)
+
+
 class Undoing:
     def __init__(self, root: Path, store: SnapshotStore, run: str, dry_run: bool, force: bool) -> None:
         self._root = root
@@ -60,6 +65,7 @@ class Undoing:
         self._locked: dict[str, State] = {}
         self._gone: set[str] = set()
         self._result = Undone()
+        self._recorded = len(store.changes(run))
 
     def undo(self, changed: dict[str, list[Change]]) -> Undone:
         if not self._root.is_dir():
@@ -70,11 +76,8 @@ class Undoing:
         returning = [path for path in changed if not _makes_way(changed[path])]
         folder_modes = {} if self._dry_run else self._opened_up(changed)
         for path in leaving + returning:
-            parts = changed[path]
-            if self._store.note(self._run, f"undone {path}") == _mark(parts):
-                continue
             try:
-                state = self._undo(path, parts)
+                state = self._undo(path, changed[path])
                 folder_modes |= {path: state.mode} if state and state.kind == "folder" else {}
             except (_Keep, OSError) as error:
                 reason = getattr(error, "strerror", None) or str(error)
@@ -137,8 +140,7 @@ class Undoing:
         if not self._dry_run:
             self._save_copy(path, now)
             _put(file, now, wanted, data)
-            if wanted != parts[0].before:
-                self._store.set_note(self._run, f"undone {path}", _mark(parts))
+            self._note_undone(path)
         if wanted is None or (now and now.kind != "folder" and wanted.kind == "folder"):
             self._gone.add(path)
         if not is_cache(path):
@@ -148,6 +150,9 @@ class Undoing:
             )
             group.append(displayable(path) + "/" * all(s.kind == "folder" for s in (now, wanted) if s))
         return wanted
+
+    def _note_undone(self, path: str) -> None:
+        self._store.set_note(self._run, f"undone before {path}", self._recorded)
 
     def _holds_only_caches(self, path: str) -> bool:
         """Python leaves an ignored `__pycache__` in a new package, which alone would keep its folder."""
@@ -162,6 +167,7 @@ class Undoing:
                 file.unlink()
             for folder in (*left, self._root / path):
                 folder.rmdir()
+            self._note_undone(path)
         self._gone.add(path)
         self._result.removed.append(f"{displayable(path)}/")
         return True
@@ -200,10 +206,6 @@ class Undoing:
             (self._copies / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, self._copies / path)
             self._result.saved_in = str(self._copies)
-
-
-def _mark(parts: list[Change]) -> str:
-    return digest_of(ascii(parts).encode())
 
 
 def _makes_way(parts: list[Change]) -> bool:
