@@ -135,14 +135,16 @@ def test_a_cycle_is_refused():
         assert "wait for itself" in refusal("task update", id=first, agent="lead", depends_on=[other]).message
 
 
-def test_a_cancelled_dependency_holds_a_task_until_its_creator_lets_go():
-    needed = new_task(created_by="other", assignee=None)
+@pytest.mark.parametrize("creator", ["other", "lead"])
+def test_a_cancelled_dependency_holds_a_task_until_its_creator_lets_go(creator):
+    needed = new_task(created_by=creator, assignee=None)
     id = new_task(depends_on=[needed])
-    run("task update", id=needed, agent="other", status="cancelled")
+    run("task update", id=needed, agent=creator, status="cancelled")
     assert subjects("lead") == ["Task stuck"]
     assert "(cancelled)" in refusal("task submit", id=id, agent="builder", summary="Ready").message
     assert refusal("task update", id=id, agent="builder", depends_on=[]).exit_code == 3
     oracle_json("task", "update", id, "-a", "lead", "--depends-on", "none")
+    assert subjects("builder") == ["Task assigned", "Task ready"]
     assert submit(id)["status"] == "review"
 
 

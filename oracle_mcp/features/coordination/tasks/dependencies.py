@@ -74,7 +74,7 @@ def replace(tx: Session, space: str, row: TaskRow, ids: Sequence[str]) -> None:
 
 
 def announce_end(tx: Session, member: Member, ended: TaskRow) -> None:
-    """Tell those whose tasks waited on one that is now done or cancelled."""
+    """Tell those whose tasks waited on one that is now done or cancelled, even whoever ended it."""
     waiting = (
         select(TaskRow)
         .join(DependencyRow, DependencyRow.task == TaskRow.seq)
@@ -83,12 +83,16 @@ def announce_end(tx: Session, member: Member, ended: TaskRow) -> None:
     for row in tx.scalars(waiting.where(IS_READY) if ended.status == "done" else waiting).all():
         sender = Member(member.space if row.space == ended.space else row.space, member.name)
         if ended.status == "done":
-            rows.tell(tx, row, sender, row.assignee, "Task ready", f"Task {row.id} can start now.")
+            announce_ready(tx, sender, row)
         else:
             news = (
                 f"Task {row.id} depends on {ended.id}, which was cancelled. Cancel it or change depends_on."
             )
-            rows.tell(tx, row, sender, row.created_by, "Task stuck", news)
+            rows.notify(tx, row, sender, row.created_by, "Task stuck", news)
+
+
+def announce_ready(tx: Session, sender: Member, row: TaskRow) -> None:
+    rows.notify(tx, row, sender, row.assignee, "Task ready", f"Task {row.id} can start now.")
 
 
 def _downstream(tx: Session, row: TaskRow) -> set[int]:

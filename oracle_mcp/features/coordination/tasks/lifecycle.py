@@ -86,7 +86,11 @@ def update(
     if depends_on is not None:
         rows.require_creator(row, member, "change the dependencies of")
         rows.require_status(row, OPEN, "given other dependencies")
+        waited = dependencies.unmet(tx, row)
         dependencies.replace(tx, member.space, row, depends_on)
+        stays = assignee in (None, row.assignee) and status != "cancelled"
+        if waited and stays and not dependencies.unmet(tx, row):
+            dependencies.announce_ready(tx, member, row)
     if assignee:
         _reassign(tx, row, member, None if assignee == EVERYONE else assignee, note)
     if status == "cancelled":

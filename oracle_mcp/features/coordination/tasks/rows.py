@@ -115,7 +115,15 @@ def changed(tx: Session, row: TaskRow, actor: str, event: str, **facts: object) 
 
 
 def tell(tx: Session, row: TaskRow, sender: Member, to: str | None, subject: str, *lines: str | None) -> None:
-    if to and to != sender.name:
+    """Of what the sender did to the task, which is no news to the sender."""
+    if to != sender.name:
+        notify(tx, row, sender, to, subject, *lines)
+
+
+def notify(
+    tx: Session, row: TaskRow, sender: Member, to: str | None, subject: str, *lines: str | None
+) -> None:
+    if to:
         body = "\n".join(filter(None, lines))
         post(tx, sender, to, body, subject=f"{subject}: {preview(row.title, 150)}", task_id=row.id)
 
