@@ -82,6 +82,11 @@ def test_a_command_gets_its_folder_and_path_and_no_keys(box, monkeypatch, time):
     assert fire(id).output == oracle("schedule", "run", id).out == expected
 
 
+def test_an_oracle_command_in_a_schedule_does_not_turn_the_write_ahead_log_back_on(box):
+    box.env["ORACLE_SQLITE_WAL"] = "0"
+    assert oracle("schedule", "run", add("@daily", "echo $ORACLE_SQLITE_WAL")).out == "0\n"
+
+
 def test_a_failure_is_a_failure_with_its_output(box):
     ran = oracle("schedule", "run", add("@daily", r"echo out; printf 'err\0\377\033[2J' >&2; exit 7"))
     assert (ran.code, ran.out, "error (exit 7)" in ran.err) == (1, "out\nerr\\0\ufffd\\x1b[2J\n", True)

@@ -19,7 +19,10 @@ from oracle_mcp.features.scheduling.records import Run, RunStatus
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.schedules import ScheduleRunRow
 
-_INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TMPDIR", "ORACLE_DATABASE_URL")
+_INHERITED = (
+    *("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TMPDIR"),
+    *("ORACLE_DATABASE_URL", "ORACLE_SQLITE_WAL"),
+)
 _INHERITED_ON_WINDOWS = (
     *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP", "USERNAME", "USERPROFILE"),
     *("HOMEDRIVE", "HOMEPATH", "APPDATA", "LOCALAPPDATA", "PROGRAMDATA", "PROGRAMFILES", "PROGRAMFILES(X86)"),
