@@ -65,11 +65,14 @@ def spread(args: list[str], entry: Entry, *, completing: bool = False) -> list[s
         return [*positionals, *_words(options)]
     positionals += args[end + 1 :]
     required = entry["input_schema"].get("required", ())
-    if len(positionals) < sum(not item["flags"] and item["name"] in required for item in entry["parameters"]):
+    needed = [item for item in entry["parameters"] if not item["flags"] and item["name"] in required]
+    if missing := needed[len(positionals) :]:
         # In `ask -f *.py "Why?"` and `ask --diff "Why?"`, the last word is the question.
         runs = [run for run in options if isinstance(run, _Run) and run.can_spare_one]
         sentences = [run for run in runs if " " in run.values[-1] or run.values[-1].endswith("?")]
-        if sentences or (runs and runs[-1].many):
+        # Where the text may be piped in, one word is more likely the last model or tag.
+        lists = [run for run in runs[-1:] if run.parameter.get("path") or not missing[0].get("piped")]
+        if sentences or (lists and lists[0].many):
             positionals.append((sentences or runs)[-1].values.pop())
     last = options[-1] if options else None
     if isinstance(last, _Run) and last.words() == [last.flag]:

@@ -60,6 +60,14 @@ def test_a_file_or_a_ref_is_never_taken_for_a_missing_question(parsed):
     assert "question" not in parsed("ask", "--diff", "main")
 
 
+def test_the_last_model_or_tag_is_not_taken_for_text_that_is_piped_in(parsed):
+    assert parsed("send", "--models", "codex", "paste") == {"models": ["codex", "paste"]}
+    assert parsed("memory", "remember", "--tags", "db", "speed") == {"tags": ["db", "speed"]}
+    assert parsed("send", "--models", "codex", "paste", "Why?")["message"] == "Why?"
+    assert parsed("ask", "-f", "a.py", "review")["question"] == "review"
+    assert parsed("memory", "update", "--tags", "db", "mem-1")["id"] == "mem-1"
+
+
 def test_a_group_can_also_be_a_command(parsed):
     assert parsed("session") == {}
     assert parsed("session", "ask-1") == {"id": "ask-1"}
