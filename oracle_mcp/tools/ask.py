@@ -11,7 +11,7 @@ from oracle_mcp.features.consult.brief import guidance_for
 from oracle_mcp.features.consult.chats import one_chat
 from oracle_mcp.features.consult.records import Style
 from oracle_mcp.features.consult.results import Answer
-from oracle_mcp.features.consult.seats import UNSUPPORTED, join_chat, seat_for
+from oracle_mcp.features.consult.seats import UNSUPPORTED, join_chat, seat_as_before, seat_for
 from oracle_mcp.features.consult.submitting import Plan
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
@@ -53,12 +53,13 @@ def _plan(ctx: Context, args: Ask) -> Plan:
     style = named.after(chat.style) if chat else named
     guidance = guidance_for(ctx.project, ctx.settings, **dict(style))
     model, backend = args.model, args.backend
-    if not (model or backend) and chat and chat.model and not args.profile:
-        model = chat.model
-    elif not (model or backend):
-        backend = guidance.profile.backend if guidance.profile else None
-        model = guidance.model or (chat.model if chat and not backend else None)
-    seat = seat_for(model, backend, ctx.settings, ctx.caller.client)
+    before = chat.latest if chat and chat.earlier else None
+    if not (model or backend) and (args.profile or before is None):
+        model, backend = guidance.model, guidance.profile.backend if guidance.profile else None
+    if before and not (model or backend):
+        seat = seat_as_before(before, ctx.settings)
+    else:
+        seat = seat_for(model, backend, ctx.settings, ctx.caller.client)
     for name in ("web_search", "deep_research", "remember"):
         if getattr(args, name) and name not in (seat.route.options if seat.route else ()):
             raise seat.error or BadInput(

@@ -122,3 +122,14 @@ def test_a_repeated_request_says_that_nothing_was_sent(model):
     first, second = (oracle_json("ask", "Why?", "--request-key", "k") for _ in range(2))
     assert (first["id"], len(model.requests)) == (second["id"], 1)
     assert "nothing was sent" in second["warnings"][0]
+
+
+def test_a_later_turn_and_a_retry_stay_with_their_provider_under_a_gateway(box, model):
+    del box.env["ORACLE_MODEL"]
+    box.env.update(ORACLE_BACKEND="opencode", OPENCODE_API_BASE=f"{model.url}/v1")
+    model.script(Answer(status=500))
+    first = oracle("ask", "One?", "--backend", "openai", "-m", "own", "--conversation", "c", "--json").json
+    oracle_json("retry", first["id"])
+    assert oracle_json("ask", "Two?", "--conversation", "c")["model"] == "openai/own"
+    oracle_json("send", "Three?", "--chat-id", "c")
+    assert [request.model for request in model.requests] == ["own"] * 4

@@ -25,10 +25,9 @@ class Chat:
     style: Style
 
     @property
-    def model(self) -> str | None:
-        """The last one that answered, or else the last one asked."""
-        answered = [lane for lane in self.earlier if lane.status == "completed"] or self.earlier
-        return answered[-1].model_id if answered else None
+    def latest(self) -> Lane:
+        """The lane whose model goes on: the last one that answered, or else the last one asked."""
+        return ([lane for lane in self.earlier if lane.status == "completed"] or self.earlier)[-1]
 
 
 def chats_named(session: Session, project_key: str, name: str, *, may_be_new: bool = False) -> list[Chat]:

@@ -13,7 +13,7 @@ from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.consult import lanes, spending, turns
 from oracle_mcp.features.consult.reading import locate
 from oracle_mcp.features.consult.records import SYNTHESIS, UNFINISHED, Receipt, Terms, session_folder
-from oracle_mcp.features.consult.seats import Seat, check_unchanged, refuse_if_busy, seat_for
+from oracle_mcp.features.consult.seats import Seat, check_unchanged, refuse_if_busy, seat_as_before, seat_for
 from oracle_mcp.features.consult.staffing import Staff
 from oracle_mcp.features.consult.submitting import first_status, hand_over_pastes, terms_of
 from oracle_mcp.store.database import Database
@@ -88,10 +88,10 @@ def remove(db: Database, project: Project, names: Sequence[str]) -> list[str]:
 
 
 def _seat_again(db: Database, settings: Settings, lane: Lane) -> Seat:
-    if lane.role == SYNTHESIS:
-        return seat_for(settings.synthesis_model or lane.model_id, None, settings, None)
-    seat = seat_for(lane.model_id, None, settings, None)
-    if seat.route is None:
+    if lane.role == SYNTHESIS and settings.synthesis_model:
+        return seat_for(settings.synthesis_model, None, settings, None)
+    seat = seat_as_before(lane, settings)
+    if seat.route is None or lane.role == SYNTHESIS:
         return seat
     with db.read() as session:
         stored = session.get_one(Consultation, lane.consultation_id)

@@ -11,7 +11,7 @@ from oracle_mcp.core.settings.schema import MOST_LANES, Preset, Settings
 from oracle_mcp.features.consult import shelf
 from oracle_mcp.features.consult.chats import Chat, chats_named
 from oracle_mcp.features.consult.records import UNFINISHED
-from oracle_mcp.features.consult.seats import Seat, seat_for
+from oracle_mcp.features.consult.seats import Seat, seat_as_before, seat_for
 from oracle_mcp.store.tables.consultations import Consultation
 
 
@@ -72,10 +72,10 @@ def line_up(
 
     if chat_id:
         chats = chats_named(session, project_key, chat_id)
-        seats = seated(named or [chat.model for chat in chats])
+        seats = seated(named) or [seat_as_before(chat.latest, settings) for chat in chats]
         if named and not _same_models(seats, chats):
             raise BadInput(
-                f"{chat_id} is a conversation with {', '.join(str(chat.model) for chat in chats)}.",
+                f"{chat_id} is a conversation with {', '.join(chat.latest.model_id for chat in chats)}.",
                 "Leave the models out to continue it, or chat_id out to start another.",
             )
         return Lineup(seats, chats, chosen, [])
@@ -90,7 +90,7 @@ def line_up(
 
 
 def _same_models(seats: Sequence[Seat], chats: Sequence[Chat]) -> bool:
-    return [seat.model_id for seat in seats] == [chat.model for chat in chats]
+    return [seat.model_id for seat in seats] == [chat.latest.model_id for chat in chats]
 
 
 def _latest_group(session: Session, project_key: str, agent_session: str) -> str | None:

@@ -52,6 +52,13 @@ def seat_for(model: str | None, backend: str | None, settings: Settings, client:
     return Seat(route.id, route)
 
 
+def seat_as_before(lane: Lane, settings: Settings) -> Seat:
+    """A seat for a lane's model. A configured gateway must not take its route's id for a name of its own."""
+    if lane.route is None:
+        return seat_for(lane.model_id, None, settings, None)
+    return seat_for(lane.route["id"], None, settings.model_copy(update={"backend": None}), None)
+
+
 def refuse_if_misspelt(model: str | None, backend: str | None, settings: Settings) -> None:
     """For a name that is being saved. One that only lacks its key passes, since that may be set elsewhere."""
     error = seat_for(model, backend, settings, None).error if model not in (None, "auto") or backend else None
