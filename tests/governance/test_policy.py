@@ -139,6 +139,13 @@ def test_the_author_is_never_the_reviewer(box):
     assert oracle_json("approval", "show", gated("b").details["approval_id"])["reviewers"] == ["lead"]
 
 
+@pytest.mark.parametrize(("command", "risk", "quorum"), [("git push", "high", 2), ("pytest", "medium", 1)])
+def test_a_risky_command_takes_the_quorum_for_a_high_risk(box, command, risk, quorum):
+    write_policy(box, approval={"reviewers": ["lead", "security"], "highRiskQuorum": 2})
+    request = oracle_json("approval", "show", gated(command).details["approval_id"])
+    assert (request["risk"], request["quorum"]) == (risk, quorum)
+
+
 def test_the_reviewer_sees_the_whole_command_and_the_audit_none_of_its_secret():
     secret = "ghp_" + "a1B2c3" * 6
     command = f"echo {'x' * 100} {secret}\nrm \u202ey"

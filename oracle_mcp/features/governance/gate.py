@@ -11,6 +11,7 @@ from oracle_mcp.features.governance.approvals import Approval
 from oracle_mcp.features.governance.filing import file_request
 from oracle_mcp.features.governance.names import OPERATOR
 from oracle_mcp.features.governance.policy import ALLOWED_COMMANDS, Policy, load_policy
+from oracle_mcp.features.governance.risk import judge
 from oracle_mcp.store.database import Database
 
 LONGEST_COMMAND = 8_000
@@ -44,7 +45,13 @@ def require(
             reason = "policy"
         else:
             approval = approvals.standing(tx, space, action) or file_request(
-                tx, space, policy.rules.approval, action, author=author, title=f"Run {_quoted(command)}"
+                tx,
+                space,
+                policy.rules.approval,
+                action,
+                author=author,
+                title=f"Run {_quoted(command)}",
+                risk="high" if judge(command, str(cwd)).risk == "high" else "medium",
             )
             reason = approval.id
             if approval.status == "approved":
