@@ -50,6 +50,7 @@ def test_the_default_zone_is_the_machines(box):
         (["add", "a", "@daily", "x" * 8001], "8000"),
         (["add", "a", "@daily", "true", "--timezone", "Paris"], "Europe/Paris"),
         (["add", "a", "@daily", "true", "--cwd", "absent"], "not a folder"),
+        (["update", "job", "--machine", "any", "--cwd", "absent"], "not a folder"),
         (["add", "a", "@daily", "true", "--timeout", "0"], "--timeout"),
         (["update", "job"], "Nothing to change"),
         (["update", "job", "--name", "new", "--cron", "nightly"], "not a cron expression"),

@@ -27,7 +27,7 @@ def add(tx: Session, author: Author, given: Mapping[str, Any], warnings: list[st
     """`given` has a name, a description and the fields of a `Job`. Adding the same again adds nothing."""
     if "timezone" not in given and zone_name() is None:
         warnings.append("This machine's time zone has no IANA name, so UTC is used. See --timezone.")
-    job = _job(author, None, {"timezone": zone_name() or "UTC", **given})
+    job = _job(tx, author, None, {"timezone": zone_name() or "UTC", **given})
     consent.check_policy(author, job.command)
     others = reading.rows_in(tx, [author.space])
     namesakes = [row for row in others if row.name.casefold() == given["name"].casefold()]
@@ -70,7 +70,7 @@ def update(
     wanted, redefined = given.get("status"), bool(given.keys() & Job.model_fields.keys())
     labels = {key: given[key] for key in consent.LABELS if key in given and given[key] != getattr(row, key)}
     if author.is_model and row.status != "unapproved":
-        job, status = _job(author, row, given), wanted or row.status
+        job, status = _job(tx, author, row, given), wanted or row.status
         if labels or status != row.status or (redefined and not consent.is_defined_as(row, job)):
             warnings += _placed(row, job)
             consent.propose(tx, author, row, job, status, labels)
@@ -85,7 +85,7 @@ def update(
         _touch(tx, author, row)
     if not (redefined or wanted == "active"):
         return
-    job = _job(author, row, given)
+    job = _job(tx, author, row, given)
     warnings += _placed(row, job)
     if author.is_model:
         consent.propose(tx, author, row, job, wanted or "active", {})
@@ -142,14 +142,13 @@ def _as_stored(author: Author, row: ScheduleRow) -> Job:
     return Job(**_here(author) | stored)
 
 
-def _job(author: Author, row: ScheduleRow | None, given: Mapping[str, Any]) -> Job:
+def _job(tx: Session, author: Author, row: ScheduleRow | None, given: Mapping[str, Any]) -> Job:
     """The definition with `given` in it, checked."""
-    here = _here(author)
-    job = Job.model_validate({**(dict(_as_stored(author, row)) if row else here), **given})
+    job = Job.model_validate({**(dict(_as_stored(author, row)) if row else _here(author)), **given})
     job.cron, job.machine = " ".join(job.cron.split()), job.machine.strip().lower()
     job.timezone = Crontab(job.cron, job.timezone).zone.key
     # Another machine's folder cannot be seen from here.
-    if "cwd" in given and job.machine == here["machine"]:
+    if "cwd" in given and liveness.is_here(tx, job.machine):
         folder = (author.project.cwd / expanded(job.cwd)).resolve()
         if not folder.is_dir():
             raise NotFound(f"{folder} is not a folder.", "Give the folder that the command is to run in.")
