@@ -124,6 +124,6 @@ def test_whatever_the_real_local_model_writes_the_status_is_honest(box):
     assert run["usage"]["input_tokens"] > 500
     assert bool(run["changes"]) == (tree(box) != before)
     if run["status"] == "completed" and "done" not in statuses(run):
-        assert any("nothing was read or changed" in text for text in run["warnings"])
+        assert any(text.startswith(("No tool call succeeded", "It used no tool")) for text in run["warnings"])
     oracle_json("agent", "undo", run["id"])
     assert tree(box) == before

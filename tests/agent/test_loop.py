@@ -159,6 +159,13 @@ def test_malformed_calls_go_back_as_errors_and_good_ones_still_run(box, model):
     assert agent("Try", code=1)["error"]["code"] == "ORACLE_AGENT_MALFORMED"
 
 
+def test_a_failed_command_is_not_said_to_have_changed_nothing(box, model):
+    model.script(bash("echo x > a; exit 1"), "Done.")
+    run = agent("Write")
+    assert run["changes"]
+    assert "No tool call succeeded." in run["warnings"]
+
+
 def test_what_was_cut_off_is_neither_run_nor_taken_as_the_end(box, model):
     model.script(
         Answer(tool_call=write("half.txt").tool_call, finish="length"), Answer("So", finish="length"), "End."

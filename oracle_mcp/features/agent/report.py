@@ -108,9 +108,8 @@ def _doubts(entries: Sequence[Entry]) -> list[str]:
     counts = Counter(entry.status for entry in calls)
     doubts = []
     if not counts["done"]:
-        doubts.append(
-            f"{'No tool call succeeded' if calls else 'It used no tool'}: nothing was read or changed."
-        )
+        # A command that fails may still have changed files.
+        doubts.append("No tool call succeeded." if calls else "It used no tool: nothing was read or changed.")
     if refused := counts["denied"] + counts["rejected"]:
         doubts.append(f"{counted(refused, 'action')} did not run, being denied or rejected.")
     for kind, tools in {"command": ("bash",), "edit": ("write_file", "edit_file")}.items():
