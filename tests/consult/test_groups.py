@@ -347,6 +347,18 @@ def test_a_retry_that_gets_less_keeps_the_earlier_partial_text(model):
     assert oracle_json("retry", failed["id"])["response"] == "Whole."
 
 
+def test_a_retry_that_cannot_reach_one_lane_keeps_its_partial_text(box, model):
+    oracle_json("config", "set", "models.openai/keyed.apiKeyEnv", "OWN_KEY")
+    box.env["OWN_KEY"] = "a-key-of-its-own"
+    model.script(Answer("A beginning", error="boom"), model="keyed")
+    model.script(Answer(status=500), model="other")
+    failed = oracle("send", "Why?", "--models", "openai/keyed", "openai/other", "--json").json
+    del box.env["OWN_KEY"]
+    keyed, other = oracle_json("retry", failed["id"])["oracle_results"]
+    assert (keyed["response"], other["status"]) == ("A beginning", "completed")
+    assert "OWN_KEY" in keyed["error"]["message"]
+
+
 @pytest.mark.parametrize("left_empty", [False, True])
 def test_an_export_is_not_sent_back_in_the_next_review(box, model, left_empty):
     box.commit()

@@ -124,10 +124,12 @@ def _retriable(every: Sequence[Lane], lane: int | None) -> list[Lane]:
 
 
 def _reset(lane: Lane, seat: Seat, staff: Staff) -> None:
+    lane.status, lane.error = first_status(seat, lane.role), seat.error.to_json() if seat.error else None
+    if seat.route is None:
+        # Nothing is asked, so what the last attempt wrote and spent still stands.
+        return
     lane.attempt += 1
-    lane.status = first_status(seat, lane.role)
-    lane.route = seat.route.model_dump(mode="json") if seat.route else None
-    lane.error = seat.error.to_json() if seat.error else None
+    lane.route = seat.route.model_dump(mode="json")
     lane.worker, lane.machine, lane.lease_until = staff.name, staff.machine, lanes.new_lease()
     lane.started_at = lane.ended_at = None
     lane.earlier_response = max(lane.earlier_response, lane.response, key=len)
