@@ -99,6 +99,17 @@ def test_a_killed_worker_loses_nothing_and_a_retry_pays_only_for_the_rest(box, d
     assert sorted(request.model for request in detached.requests) == ["quick", "slow", "slow"]
 
 
+def test_a_killed_worker_holds_neither_the_cap_nor_the_conversation(box, detached):
+    oracle_json("config", "set", "caps.perDayTokens", "20000")
+    detached.script(held())
+    oracle_json("ask", "One?", "--conversation", "c", "--wait-seconds", "0")
+    eventually(lambda: detached.requests)
+    box.stop_workers(signal.SIGKILL)
+    eventually(lambda: not box.worker_pids())
+    box.env["ORACLE_WORKER"] = "inline"
+    assert oracle_json("ask", "Two?", "--conversation", "c")["status"] == "completed"
+
+
 def test_ctrl_c_cancels_the_run_and_keeps_what_had_arrived(detached):
     detached.script(held())
     with subprocess.Popen(

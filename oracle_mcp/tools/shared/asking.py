@@ -16,6 +16,7 @@ from oracle_mcp.features.consult.gathering import (
     gather,
     room_for_files,
 )
+from oracle_mcp.features.consult.lanes import reap
 from oracle_mcp.features.consult.recalling import add_docs, add_memories, memories_for
 from oracle_mcp.features.consult.results import Answer, Group
 from oracle_mcp.features.consult.seats import Seat
@@ -160,6 +161,8 @@ def _chooser(ctx: Context, args: Asking, question: str) -> Chooser:
 
 def consult(ctx: Context, args: Asking, make_plan: Callable[[], Plan]) -> Answer | Group:
     outcome.refuse_copy_by_model(ctx, args.copy_all)
+    # A dead worker's lane would keep its conversation busy, and its share of a cap.
+    reap(ctx.db)
     try:
         result = _dry_run(ctx, make_plan()) if args.dry_run else _run(ctx, args, make_plan)
     except OracleError as error:
