@@ -12,6 +12,7 @@ from oracle_mcp.core.records import Page, Record
 from oracle_mcp.core.secrets import redact
 from oracle_mcp.core.settings import editing, keys, trust
 from oracle_mcp.core.settings.layers import Layers, Origin, Scope, Source, config_path, load_layers
+from oracle_mcp.core.settings.schema import Trust
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Input, tool
 from oracle_mcp.toolkit.display import Rendered, paged, table, warned
@@ -128,7 +129,7 @@ def _change(ctx: Context, scope: Scope, key: keys.Key, value: Any) -> ChangedSet
     changed = editing.change(ctx.project, scope, {key: value})
     layers = load_layers(ctx.project)
     setting = _setting(layers, key)
-    overridden = value is not None and layers.value(key) != value
+    overridden = value is not None and layers.value(key) != value and keys.trust_of(key) is not Trust.ADD
     return ChangedSetting(
         **dict(setting),
         path=str(config_path(scope, ctx.project)),

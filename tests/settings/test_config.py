@@ -197,3 +197,13 @@ def test_a_coding_clients_shell_cannot_trust_a_project(box):
     project_config(box, azure={"endpoint": "http://127.0.0.1:1"})
     box.env["CLAUDECODE"] = "1"
     assert (oracle("config", "trust").code, shown("azure.endpoint")[1]) == (3, "default")
+
+
+@pytest.mark.parametrize("theirs", [["dist/"], ["diary.txt", "dist/", "!*.txt"]])
+def test_a_projects_exclusions_add_to_the_users(box, model, theirs):
+    for name in ("diary.txt", "dist/out.js", "kept.py"):
+        box.write(name, "text")
+    project_config(box, exclude=theirs)
+    assert oracle_json("config", "set", "exclude", "diary.txt")["warnings"] == []
+    receipt = oracle_json("ask", "Why?", "-f", ".", "--dry-run")["receipt"]
+    assert [file["path"] for file in receipt["files"]] == ["kept.py"]

@@ -85,6 +85,10 @@ def load_layers(project: Project) -> Layers:
         trusted = trust.trusted_keys(project, risky) if risky else set()
         layers.withheld = {key: value for key, value in risky.items() if key not in trusted}
         allowed = {key: value for key, value in asked.items() if key not in layers.withheld}
+        for key in [key for key in allowed if keys.trust_of(key) is Trust.ADD]:
+            # The user's come last, where no `!pattern` of the project's can undo them.
+            users = layers.value(key)
+            allowed[key] = [item for item in allowed[key] if item not in users] + users
         layers.add(allowed, Origin("project", str(own)))
         if named := [key for key in layers.withheld if key != _WITHHELD_QUIETLY]:
             layers.warnings.append(

@@ -14,6 +14,8 @@ class Trust(Enum):
     """What a repository's own config may do with a setting before the user trusts it."""
 
     ANY = "any"
+    ADD = "add"
+    """Its list joins the user's, so it can take nothing out of that."""
     LOWER = "lower"
     MODEL_NAME = "model name"
     NONE = "none"
@@ -273,7 +275,7 @@ class Settings(Section):
     timeout_seconds: Annotated[float, Trust.LOWER, Env("ORACLE_TIMEOUT_SECONDS")] = Field(
         1800, gt=0, description="Longest that one model may take to answer."
     )
-    exclude: Annotated[list[str], Trust.ANY] = Field(
+    exclude: Annotated[list[str], Trust.ADD] = Field(
         [], description="Patterns that folders and globs never sweep in."
     )
     max_file_size_bytes: Annotated[int, Trust.LOWER] = Field(

@@ -29,7 +29,7 @@ def is_harmless_model(name: str) -> bool:
 
 def is_harmless(key: Key, value: Any, users_value: Any) -> bool:
     trust = trust_of(key)
-    if trust is Trust.ANY or value == users_value:
+    if trust in (Trust.ANY, Trust.ADD) or value == users_value:
         return True
     if trust is Trust.LOWER:
         return value is not None and (users_value is None or value <= users_value)

@@ -133,8 +133,8 @@ def _of_settings(project: Project, layers: Layers) -> Iterator[Boundary]:
     rule = f"Files are sent only from {project.root}, with their secrets redacted."
     yield Boundary(name="workspace", rule=rule, source="built in")
     for key, declaration in keys.declared():
-        # A setting that a repository may only lower is a limit, so a new one appears here by itself.
-        is_limit = keys.trust_of(key) is Trust.LOWER or key == ("exclude",)
+        # A setting that a repository may only tighten is a limit, so a new one appears here by itself.
+        is_limit = keys.trust_of(key) in (Trust.LOWER, Trust.ADD)
         if is_limit and (value := layers.value(key)) not in (None, []):
             origin = layers.origins.get(key)
             shown = f"{value:,}".removesuffix(".0") if isinstance(value, int | float) else worded(value)
