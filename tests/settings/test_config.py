@@ -207,3 +207,9 @@ def test_a_projects_exclusions_add_to_the_users(box, model, theirs):
     assert oracle_json("config", "set", "exclude", "diary.txt")["warnings"] == []
     receipt = oracle_json("ask", "Why?", "-f", ".", "--dry-run")["receipt"]
     assert [file["path"] for file in receipt["files"]] == ["kept.py"]
+
+
+@pytest.mark.parametrize("typed", ["*.{js,css}", "['a']", "[a,b]", '["a", "b"'])
+def test_a_list_is_not_saved_in_pieces_that_match_nothing(box, typed):
+    assert oracle("config", "set", "exclude", typed).code == 2
+    assert oracle_json("config", "set", "exclude", "[Bb]uild, *.py[co]")["value"] == ["[Bb]uild", "*.py[co]"]

@@ -1,6 +1,6 @@
 """Changes one setting in a file, keeping its comments and everything else."""
 
-import json
+import re
 from typing import Any, get_origin
 
 from pydantic.alias_generators import to_snake
@@ -14,17 +14,25 @@ from oracle_mcp.core.settings.keys import Key, dotted
 from oracle_mcp.core.settings.layers import Scope, config_path, read_document
 from oracle_mcp.core.settings.schema import Trust
 
+# The start of a list whose quotes are wrong or were taken by the shell, or half of `*.{js,css}`.
+_BROKEN_ITEM = re.compile(r"""^\[["']|\[[^\]]*$|\{[^}]*$""")
+
 
 def parse_value(key: Key, text: str) -> Any:
     """A value as a person types it. A list is JSON or is separated by commas."""
     value: Any = text
     if get_origin(keys.field_at(key).annotation) is list:
         try:
-            value = json.loads(text)
+            value = jsonc.loads(text)
         except ValueError:
             value = None
         if not isinstance(value, list):
             value = [item.strip() for item in text.split(",") if item.strip()]
+            if broken := next(filter(_BROKEN_ITEM.search, value), None):
+                raise ConfigInvalid(
+                    f"{text!r} is not a JSON list, and split at its commas it gives {broken!r}.",
+                    'Write a,b,c or ["a", "b", "c"], with each item in full.',
+                )
     description = keys.field_at(key).description or ""
     return keys.checked({key: value}, f"The value {text!r}", f"{dotted(key)}: {description}")[key]
 
