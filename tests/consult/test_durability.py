@@ -155,6 +155,16 @@ def test_a_lane_that_never_started_resumes_with_whoever_waits(box, detached, mon
     assert len(detached.requests) == 1
 
 
+def test_a_waiter_without_the_lanes_address_does_not_send_it_elsewhere(box, detached, monkeypatch):
+    monkeypatch.setattr(workers, "spawn", lambda *_: None)
+    monkeypatch.setattr(waiting, "START_SECONDS", 0)
+    queued = oracle_json("ask", "Why?", "--wait-seconds", "0")["id"]
+    # litellm's own fallback, which here stands in for the provider's public address.
+    box.env.update(ORACLE_WORKER="inline", OPENAI_API_BASE=box.env.pop("OPENAI_BASE_URL"))
+    assert "OPENAI_BASE_URL" in oracle("wait", queued, "--json").error["message"]
+    assert detached.requests == []
+
+
 def test_a_worker_that_cannot_start_is_an_error_not_a_hang(detached, monkeypatch):
     monkeypatch.setattr(workers, "spawn", lambda *_: None)
     monkeypatch.setattr(waiting, "START_SECONDS", 0)

@@ -18,7 +18,7 @@ from oracle_mcp.adapters.models import faults, keys, ollama, tool_calls
 from oracle_mcp.adapters.models.litellm_errors import explained, retry_after
 from oracle_mcp.adapters.models.prices import cost_of
 from oracle_mcp.adapters.models.protocol import Listener, Media, Message, Reply, Request, Route, Usage
-from oracle_mcp.core.errors import OracleError
+from oracle_mcp.core.errors import OracleError, Unavailable
 
 # Without these, importing litellm fetches prices and tokenizers and reads any `.env` that it finds.
 _OFFLINE = {
@@ -277,7 +277,7 @@ def _count(usage: Any, attempt: _Attempt) -> None:
 def _arguments(route: Route, request: Request) -> dict[str, Any]:
     options = request.options
     system = [{"role": "system", "content": request.system}] if request.system else []
-    address = route.api_base or os.environ.get(route.extra.get("api_base_env", ""), "").strip() or None
+    address = _address(route)
     is_ollama = _is_ollama(route)
     headers = {
         name.removeprefix("header:"): quote(value, safe=" :/?#@!$&'()*+,;=%")
@@ -311,6 +311,19 @@ def _arguments(route: Route, request: Request) -> dict[str, Any]:
             # Each step sends all the earlier ones again, and Anthropic caches only when asked.
             arguments["cache_control_injection_points"] = [{"location": "message", "index": -1}]
     return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _address(route: Route) -> str | None:
+    variable = route.extra.get("api_base_env")
+    if route.api_base or not variable:
+        return route.api_base
+    if address := os.environ.get(variable, "").strip():
+        return address
+    # Another shell has taken the job over, and litellm would send it to the provider's public address.
+    raise Unavailable(
+        f"{route.id} was asked for at the address in {variable}, which is not set here. Nothing was sent.",
+        f"Set {variable} and try again.",
+    )
 
 
 def _name_of_the_output_limit(route: Route, address: str | None) -> str:
