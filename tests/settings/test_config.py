@@ -213,3 +213,10 @@ def test_a_projects_exclusions_add_to_the_users(box, model, theirs):
 def test_a_list_is_not_saved_in_pieces_that_match_nothing(box, typed):
     assert oracle("config", "set", "exclude", typed).code == 2
     assert oracle_json("config", "set", "exclude", "[Bb]uild, *.py[co]")["value"] == ["[Bb]uild", "*.py[co]"]
+
+
+def test_a_file_that_is_all_commented_out_is_empty(box):
+    path = box.write(".oracle/config.json", '// {"soul": "witty"}\n')
+    assert shown("soul") == (None, "default")
+    oracle_json("config", "set", "soul", "socratic", "--scope", "project")
+    assert (shown("soul")[0], "witty" in path.read_text()) == ("socratic", True)

@@ -125,7 +125,7 @@ def parse_document(text: str, path: Path) -> dict[str, Any]:
     from oracle_mcp.core import jsonc
 
     try:
-        document = jsonc.loads(text) if text.strip() else {}
+        document = {} if jsonc.is_empty(text) else jsonc.loads(text)
     except json.JSONDecodeError as error:
         raise ConfigInvalid(
             f"{path} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}.",
