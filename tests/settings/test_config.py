@@ -94,8 +94,9 @@ def test_a_bad_variable_is_named(box):
 
 
 def test_a_misspelt_key_is_a_warning_on_the_answer(box, model):
-    project_config(box, modle="x")
-    assert "Did you mean model?" in oracle_json("ask", "Why?")["warnings"][0]
+    project_config(box, modle="x", memory={"embedingModel": "off", "remoteBackend": "chatgpt-browser"})
+    top, inner = oracle_json("ask", "Why?")["warnings"]
+    assert ("Did you mean model?" in top, "Did you mean memory.embeddingModel?" in inner) == (True, True)
 
 
 def test_the_config_of_the_original_oracle_is_accepted(box, model):

@@ -20,8 +20,8 @@ Source = Literal["default", "user", "project", "environment"]
 _FOREIGN = {
     "$schema",
     "include",
-    "experimental",
-    "memory",
+    "experimental.browserStream",
+    "memory.remoteBackend",
     "browser",
     "routing",
     "worker",
@@ -143,7 +143,7 @@ def _file_values(path: Path, layers: Layers) -> dict[Key, Any]:
     values, unknown = keys.flatten(document)
     for key in unknown:
         layers.unused.append(f"{dotted(key)} in {path}")
-        if key[0] not in _FOREIGN:
+        if _FOREIGN.isdisjoint([key[0], dotted(key)]):
             guess = did_you_mean(dotted(key), (dotted(known) for known, _ in keys.declared()))
             layers.warnings.append(f"{dotted(key)} in {path} is not a setting. {guess}".strip())
     return keys.checked(values, str(path), "Correct or remove that setting in the file.")
