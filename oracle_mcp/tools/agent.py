@@ -10,8 +10,9 @@ from oracle_mcp.core.phrases import counted, preview
 from oracle_mcp.core.progress import Observer
 from oracle_mcp.core.records import Page, Record, omitted_when_empty
 from oracle_mcp.features.agent import control, hosting, runs, starting
-from oracle_mcp.features.agent.records import MOST_STEPS, USUAL_STEPS, Mode, RunSummary, Status
+from oracle_mcp.features.agent.records import MOST_STEPS, USUAL_STEPS, RunSummary, Status
 from oracle_mcp.features.agent.results import Run
+from oracle_mcp.features.governance.risk import ApprovalMode
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
 from oracle_mcp.toolkit.display import Rendered, local_time, paged, table
@@ -34,7 +35,7 @@ class Work(Input):
         None, description="Go on from this checkpoint."
     )
     read_only: bool = Field(False, description="Investigate, and change nothing.")
-    approval_mode: Mode | None = Field(
+    approval_mode: ApprovalMode | None = Field(
         None, description="What needs a person's approval. A model can only tighten the policy's mode."
     )
     max_steps: int | None = Field(

@@ -9,7 +9,8 @@ from pydantic import Field
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.records import Record
 from oracle_mcp.features.coordination import briefing, session_notes
-from oracle_mcp.features.coordination.spaces import Member, agent_name, local_space
+from oracle_mcp.features.coordination.spaces import Member, agent_name
+from oracle_mcp.features.governance import events
 from oracle_mcp.features.setup.clients import ClientName
 from oracle_mcp.features.setup.hooks_clients import style_of
 from oracle_mcp.toolkit.context import Context
@@ -50,7 +51,7 @@ def hook(ctx: Context, args: Hook) -> HookReply:
     if event not in (style.on_prompt, style.on_stop):
         raise BadInput(f"Oracle has no hook for the event {event}.", "Run `oracle setup-mcp --hooks` again.")
     # The original's records are left to the first command, which can report a damaged one to somebody.
-    space = local_space(ctx.project)
+    space = events.space_of(ctx.project)
     # The server knows a session by ORACLE_SESSION where that is set.
     known_as = os.environ.get("ORACLE_SESSION") or args.session
     name = os.environ.get("ORACLE_AGENT") or args.agent or session_notes.recall(space, known_as, "name")

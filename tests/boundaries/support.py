@@ -55,6 +55,9 @@ class Agent:
         with self.open() as workspace:
             return getattr(workspace.journal, method)(**arguments)
 
+    def changed(self):
+        return [change.path for change in self.journal("changes")]
+
     def undo(self, **arguments):
         return self.journal("undo", **arguments)
 

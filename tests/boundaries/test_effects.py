@@ -78,7 +78,7 @@ def test_what_the_user_saves_during_a_test_stays_theirs(box, agent, monkeypatch)
     with monkeypatch.context() as patch:
         patch.setattr(shell, "run", while_the_user_saves)
         outcome = agent.bash("pytest --version; echo passed > report.md")
-    assert outcome.changed == ["report.md"]
+    assert "report.md" in agent.changed()
     assert "3 files (a.py, dirty.txt, new.py) changed while" in outcome.warnings[0]
     assert "saved" not in agent.journal("diff")
     assert (
@@ -105,7 +105,8 @@ def test_what_tests_leave_behind_is_theirs_each_time(box, agent):
     )
     before = tree(box.repo)
     for _ in range(2):
-        assert agent.bash("python test_a.py").changed == ["report/page.js", "results.json", "test.log"]
+        assert not agent.bash("python test_a.py").warnings
+        assert agent.changed() == ["report/page.js", "results.json", "test.log"]
     assert not agent.undo().kept
     assert tree(box.repo) == before
 

@@ -254,15 +254,16 @@ def test_nothing_that_steers_git_or_oracle_can_be_edited(box, agent):
     for path in paths:
         assert agent.refusal("write_file", path=path, content="x").code == "ORACLE_PATH_FORBIDDEN", path
     assert agent.refusal("bash", command="echo x >> .git/config").code == "ORACLE_PATH_FORBIDDEN"
-    assert agent.write(".gitignore", "x").changed == [".gitignore"]
-    assert agent.write("tools/other.py", "x").changed == ["tools/other.py"]
+    assert agent.write(".gitignore", "x").ok
+    assert agent.write("tools/other.py", "x").ok
 
 
 def test_oracles_home_is_closed_even_inside_the_workspace(box, agent):
     box.env["ORACLE_HOME_DIR"] = str(box.repo / "state")
     box.write("state/config.json", "{}")
     assert agent.refusal("read_file", path="state/config.json").code == "ORACLE_PATH_FORBIDDEN"
-    assert agent.bash("echo x > a").changed == ["a"]
+    agent.bash("echo x > a")
+    assert agent.changed() == ["a"]
 
 
 def test_read_only_offers_and_accepts_nothing_that_changes(box):

@@ -149,7 +149,8 @@ def test_a_workspace_in_the_home_folder_uses_its_virtualenv_and_an_allowed_cache
     set_policy(box, trusted=True, sandbox={"writable": ["~/cache"]})
     before = tree(project)
     confined.write("a.py", "import sys; open('out', 'w').write(sys.prefix)")
-    assert confined.bash("source .venv/bin/activate && python a.py && touch ~/cache/x").changed == ["out"]
+    assert confined.bash("source .venv/bin/activate && python a.py && touch ~/cache/x").ok
+    assert confined.changed() == ["a.py", "out"]
     assert ((project / "out").read_text(), (cache / "x").exists()) == (str(project / ".venv"), True)
     confined.undo()
     assert tree(project) == before
@@ -200,7 +201,7 @@ def test_a_worktree_inside_a_hidden_folder_works_and_keeps_its_guards(box, confi
     for file in (root / ".env", box.home / ".codex/auth.json"):
         file.write_text("hush")
     ran = confined.bash("git status -s && touch a; cat .en? ~/.codex/auth.*; echo x > $(echo .git)")
-    assert (ran.ok, ran.changed, "hush" in ran.text) == (False, ["a"], False)
+    assert (ran.ok, confined.changed(), "hush" in ran.text) == (False, ["a"], False)
 
 
 def test_links_includes_and_programs_that_steer_git_stay_as_they_are(box, confined):

@@ -40,7 +40,7 @@ def tree():
 
 def test_both_streams_and_the_exit_code_come_back(box):
     ran = commands.run("echo one; echo two >&2; read -r line; printf 'é\\0\\377'; exit 3", cwd=box.repo)
-    assert (ran.exit_code, ran.passed, ran.cut, ran.output) == (3, False, False, "one\ntwo\né\ufffd\ufffd")
+    assert (ran.exit_code, ran.cut, ran.output) == (3, False, "one\ntwo\né\ufffd\ufffd")
 
 
 def test_a_command_is_marked_and_gets_no_provider_key(box):
@@ -53,7 +53,7 @@ def test_long_output_keeps_its_end_and_no_part_of_a_secret(box):
     secret = "ghp_" + "a1B2c3" * 6
     after = commands.OUTPUT_CHARS - 20
     ran = commands.run(python(f"print('x' * 5_000_000, {secret!r}, 'y' * {after})"), cwd=box.repo)
-    assert ran.passed
+    assert ran.exit_code == 0
     assert ran.cut
     assert len(ran.output) == commands.OUTPUT_CHARS
     assert ran.output.endswith(f"[REDACTED] {'y' * after}\n")
@@ -61,7 +61,7 @@ def test_long_output_keeps_its_end_and_no_part_of_a_secret(box):
 
 def test_a_command_is_ended_when_its_time_is_up(box):
     ran = commands.run(python("import time; time.sleep(300)"), cwd=box.repo, seconds=0.1)
-    assert (ran.ended, ran.exit_code, ran.passed) == ("timed_out", None, False)
+    assert (ran.ended, ran.exit_code) == ("timed_out", None)
 
 
 def test_the_whole_group_ends_when_the_caller_leaves(box):
@@ -73,7 +73,8 @@ def test_the_whole_group_ends_when_the_caller_leaves(box):
 
 
 def test_what_a_finished_command_left_running_is_ended(box):
-    assert commands.run(f"{python(HOLDER)} & until [ -e started ]; do :; done", cwd=box.repo).passed
+    ran = commands.run(f"{python(HOLDER)} & until [ -e started ]; do :; done", cwd=box.repo)
+    assert ran.exit_code == 0
     assert_holder_ends(box)
 
 

@@ -8,8 +8,9 @@ import pytest
 from oracle_mcp.core import clock
 from oracle_mcp.core.project import find_project
 from oracle_mcp.features.coordination import agents
-from oracle_mcp.features.coordination.spaces import Member, local_space
+from oracle_mcp.features.coordination.spaces import Member
 from oracle_mcp.features.coordination.tasks import lifecycle, reading, rows
+from oracle_mcp.features.governance.events import space_of
 from tests.support.drivers import memory_client, oracle, oracle_json, tool_error, tool_result
 from tests.tasks.support import (
     MODEL,
@@ -188,7 +189,7 @@ def test_a_long_task_fits_a_client_and_all_of_it_can_be_reached():
     texts = [f"Note {number}" for number in range(400)]
     with database().write() as tx:
         for text in texts[:-1]:
-            lifecycle.update(tx, Member(local_space(find_project()), "builder"), id, note=text)
+            lifecycle.update(tx, Member(space_of(find_project()), "builder"), id, note=text)
     assert len(json.dumps(run("task update", MODEL, id=id, agent="builder", note=texts[-1]))) < 8_000
     seen, cursor = [], None
     while cursor or not seen:

@@ -7,6 +7,7 @@ from oracle_mcp.adapters.models.protocol import Route, ToolCall
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.records import Record, omitted_when_empty
+from oracle_mcp.features.governance.risk import ApprovalMode
 
 PREFIX = "cp"
 ACTOR = "agent"
@@ -17,7 +18,6 @@ Status = Literal[
     "running", "waiting_approval", "planned", "completed", "unfinished", "failed", "cancelled", "interrupted"
 ]
 Phase = Literal["plan", "work", "review"]
-Mode = Literal["off", "risky", "all-mutations"]
 CallStatus = Literal[
     "pending", "waiting", "started", "unknown", "done", "failed", "malformed", "denied", "rejected"
 ]
@@ -28,7 +28,7 @@ class Charter(Record):
     """What a run was asked to do, and how. Resuming may amend it."""
 
     route: Route
-    mode: Mode
+    mode: ApprovalMode
     mode_chosen: bool = False
     """The caller named the mode. Otherwise it follows the policy."""
     read_only: bool = False

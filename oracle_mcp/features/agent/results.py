@@ -8,8 +8,9 @@ from pydantic import Field
 from oracle_mcp.adapters.models.protocol import Usage
 from oracle_mcp.core.phrases import preview
 from oracle_mcp.core.records import Problem, Record, omitted_when_empty
-from oracle_mcp.features.agent.records import CallStatus, Mode, Phase, Status
+from oracle_mcp.features.agent.records import CallStatus, Phase, Status
 from oracle_mcp.features.context.receipt import Recalled, Redaction, SentItem, Skipped
+from oracle_mcp.features.governance.risk import ApprovalMode
 
 
 class Call(Record):
@@ -48,7 +49,7 @@ class Run(Record):
     approval_id: str | None = omitted_when_empty("The request that it waits for.")
     task: str
     model: str
-    approval_mode: Mode
+    approval_mode: ApprovalMode
     plan: str | None = omitted_when_empty()
     steps: list[Step]
     changes: list[Change] = Field(description="The files that it changed, by its commands too.")

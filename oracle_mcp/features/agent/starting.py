@@ -2,7 +2,6 @@
 
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import get_args
 
 from sqlalchemy.orm import Session
 
@@ -17,7 +16,7 @@ from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.agent import ledger, prompts, runs
 from oracle_mcp.features.agent.checkpoint import append
 from oracle_mcp.features.agent.own_tools import is_closed
-from oracle_mcp.features.agent.records import PREFIX, USUAL_STEPS, Charter, Entry, Mode
+from oracle_mcp.features.agent.records import PREFIX, USUAL_STEPS, Charter, Entry
 from oracle_mcp.features.agent.workspace import Workspace
 from oracle_mcp.features.consult.brief import Brief, compose, identity_alone
 from oracle_mcp.features.consult.gathering import add_instructions
@@ -28,6 +27,7 @@ from oracle_mcp.features.context.bundle import Bundle
 from oracle_mcp.features.context.receipt import Skipped
 from oracle_mcp.features.governance import events
 from oracle_mcp.features.governance.policy import load_policy
+from oracle_mcp.features.governance.risk.levels import MODES, ApprovalMode
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.agent import RunRow
 
@@ -43,7 +43,7 @@ class Order:
     yes: bool = False
     review: bool = False
     read_only: bool = False
-    approval_mode: Mode | None = None
+    approval_mode: ApprovalMode | None = None
     max_steps: int | None = None
     provider: str | None = None
     model: str | None = None
@@ -132,7 +132,7 @@ def _amended(before: Charter, project: Project, settings: Settings, caller: Call
     mode = _mode(project, caller, order.approval_mode)
     if before.mode_chosen and not caller.is_person:
         # A model can neither borrow the looser mode that a person chose, nor drop a stricter one.
-        mode = max(mode, before.mode, key=get_args(Mode).index)
+        mode = max(mode, before.mode, key=MODES.index)
         if order.approval_mode not in (None, mode):
             raise _cannot_loosen(order.approval_mode, mode)
     elif before.mode_chosen and not order.approval_mode:
@@ -178,14 +178,14 @@ def _route(settings: Settings, caller: Caller, order: Order) -> Route:
     return seat.route
 
 
-def _mode(project: Project, caller: Caller, asked: Mode | None) -> Mode:
+def _mode(project: Project, caller: Caller, asked: ApprovalMode | None) -> ApprovalMode:
     mode = load_policy(project).approval_mode(asked, caller.is_person)
     if asked and asked != mode:
         raise _cannot_loosen(asked, mode)
     return mode
 
 
-def _cannot_loosen(asked: Mode | None, mode: Mode) -> Denied:
+def _cannot_loosen(asked: ApprovalMode | None, mode: ApprovalMode) -> Denied:
     return Denied(
         f"Only a person may loosen the approval mode from {mode} to {asked}.",
         "Leave it out, or ask the user to run the command in their own terminal.",

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.phrases import preview
-from oracle_mcp.core.project import Project
 from oracle_mcp.features.governance.names import folded, is_name, nearest_name
 
 UNSCOPED = "unscoped"
@@ -20,12 +19,6 @@ class Member:
     space: str
     name: str
     """As `agent_name` returns it."""
-
-
-def local_space(project: Project) -> str:
-    from oracle_mcp.features.governance.events import space_of
-
-    return space_of(project)
 
 
 def remote_space(project_id: str) -> str:

@@ -30,10 +30,6 @@ class Ran(Record):
     cut: bool
     seconds: float
 
-    @property
-    def passed(self) -> bool:
-        return self.exit_code == 0
-
 
 def run(
     command: str, *, cwd: Path, seconds: float = DEFAULT_SECONDS, stop: threading.Event | None = None
@@ -42,9 +38,8 @@ def run(
     env = {name: value for name, value in os.environ.items() if not PROVIDER_KEY.fullmatch(name)}
     started = time.monotonic()
     finished = shell.run(command, cwd=cwd, env=env, seconds=seconds, stop=stop or threading.Event())
-    text = _COLOUR.sub("", finished.output.decode(errors="replace")).replace("\r\n", "\n")
     # Far more is kept than shown, so that a secret is seen whole before the text is cut.
-    text = redact(text).text.replace("\0", "\ufffd")
+    text = redact(plain_text(finished.output)).text.replace("\0", "\ufffd")
     return Ran(
         ended=finished.ended,
         exit_code=finished.exit_code,
@@ -52,6 +47,10 @@ def run(
         cut=finished.cut or len(text) > OUTPUT_CHARS,
         seconds=round(time.monotonic() - started, 3),
     )
+
+
+def plain_text(output: bytes) -> str:
+    return _COLOUR.sub("", output.decode(errors="replace")).replace("\r\n", "\n")
 
 
 def tree_id(project: Project) -> str:

@@ -9,7 +9,8 @@ from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.project import Project
 from oracle_mcp.features.coordination import session_notes
 from oracle_mcp.features.coordination.legacy.importing import import_if_changed
-from oracle_mcp.features.coordination.spaces import Member, agent_name, local_space, remote_space
+from oracle_mcp.features.coordination.spaces import Member, agent_name, remote_space
+from oracle_mcp.features.governance import events
 from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Actor, Cli
 
@@ -30,7 +31,7 @@ def space_of(ctx: Context) -> str:
     if ctx.caller.membership:
         return remote_space(ctx.caller.membership.project)
     ctx.warnings += import_if_changed(ctx.db)
-    return local_space(ctx.project)
+    return events.space_of(ctx.project)
 
 
 def workspace_of(ctx: Context) -> Project | None:

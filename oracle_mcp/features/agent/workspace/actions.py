@@ -28,7 +28,6 @@ class ToolSpec(NamedTuple):
 class Outcome:
     text: str
     ok: bool = True
-    changed: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     """For the user, who should not have to rely on the model to pass them on."""
 

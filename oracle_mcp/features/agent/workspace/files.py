@@ -105,7 +105,7 @@ class Files:
             if not self._journal.write(key, path, before, new):
                 raise _stale(path)
             done = "Created" if old is None else "Changed" if old != new else "Nothing differs in"
-            return Outcome(f"{done} {displayable(path)}.", changed=[path] if old != new else [])
+            return Outcome(f"{done} {displayable(path)}.")
 
         where = {"cwd": str(self._fence.root), "path": displayable(path)}
         payload = {"type": "edit", "tool": tool, **where, "before": before, "after": digest_of(new)}

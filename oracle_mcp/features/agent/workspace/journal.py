@@ -172,8 +172,6 @@ class Journal:
             known = self.last_seen(change.path), self.own_version(change.path)
             if certain and change.before and change.after and change.before.content in known:
                 self._store.set_note(self._run, f"own {change.path}", change.after.content)
-            if _is_shown(change):
-                watch.changed.append(displayable(change.path))
         self._store.set_note(self._run, "foreign", foreign)
         self._store.set_note(self._run, "made", sorted(made))
         self._store.set_note(_EVERY_RUN, "scan", after.to_json())

@@ -25,13 +25,13 @@ from oracle_mcp.features.agent.workspace.protection import sandbox_for
 from oracle_mcp.features.agent.workspace.raw_objects import why_it_may_expose
 from oracle_mcp.features.agent.workspace.watching import Watch
 from oracle_mcp.features.governance import refusals, words
+from oracle_mcp.features.governance.commands import plain_text
 from oracle_mcp.features.governance.policy import Policy
 from oracle_mcp.features.governance.risk import Judgement, judge
 from oracle_mcp.features.governance.risk.effects import changes_git, files_aimed_at
 from oracle_mcp.features.governance.risk.forbidden import forbidden_text
 
 LONGEST_COMMAND = 32_000
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _BEYOND_UNDO = "Undo does not take back what it does to Git's index, branches or history."
 
 
@@ -154,7 +154,7 @@ class Shell:
                 f"{files} changed while `{name}` ran, which is not expected of it. That is taken for your "
                 "own work: it is not in the diff, and undo leaves it unless you add --force."
             )
-        return Outcome(text, not failed, watch.changed, warnings)
+        return Outcome(text, not failed, warnings)
 
     def _aims(self, judgement: Judgement) -> list[str] | None:
         if (aimed := files_aimed_at(judgement)) is None:
@@ -188,7 +188,7 @@ class Shell:
                 yield self.sandbox.wrap(line, plan, blank), environment(rules, temporary) | for_git
 
     def _report(self, finished: shell.Finished, call: Bash, runs_git: bool) -> str:
-        text = _COLOUR.sub("", finished.output.decode(errors="replace")).replace("\r\n", "\n")
+        text = plain_text(finished.output)
         text = history.without_closed_patches(text, self._fence) if runs_git else text
         text = redact(text).text.replace("\0", "\ufffd").rstrip("\n")
         rows = ["[The start of the output is cut.]"] if finished.cut else []

@@ -20,7 +20,6 @@ class Watch:
 
     aims: list[str] | None = None
     """The paths that it sets out to write, if it only reads, tests or checks besides."""
-    changed: list[str] = field(default_factory=list)
     foreign: list[str] = field(default_factory=list)
     """What is taken for someone else's work."""
 
