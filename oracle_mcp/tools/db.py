@@ -104,8 +104,9 @@ def _show_copy(done: Transfer) -> Rendered:
 def copy(ctx: Context, args: Copy) -> Transfer:
     """Copy every record to another database, such as PostgreSQL, and check that it reads back the same."""
     require_own_terminal(ctx.caller, "copy the database", "db copy URL")
-    source = moving.open_existing(args.source) if args.source else ctx.db
-    target = open_database(args.url, wal=ctx.settings.database.wal)
+    wal = ctx.settings.database.wal
+    source = moving.open_existing(args.source, wal=wal) if args.source else ctx.db
+    target = open_database(args.url, wal=wal)
     done = moving.copy(source, target, replace=args.replace, report=_report(ctx))
     if (state := runtime_state.running()) and state.database_path == source.name:
         done.warnings.append(

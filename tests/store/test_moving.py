@@ -179,3 +179,11 @@ async def test_a_model_may_only_back_up_to_the_usual_place(box):
 @pytest.mark.parametrize("command", [("db", "backup"), ("db", "restore"), ("attach",)])
 def test_an_unknown_users_home_is_bad_input(command):
     assert oracle(*command, "~no-such-user/oracle.db").code == 2
+
+
+def test_a_copy_leaves_the_log_off_in_its_source(box):
+    box.env["ORACLE_SQLITE_WAL"] = "0"
+    oracle_json("db", "backup", "a.db")
+    oracle_json("db", "copy", "sqlite:///b.db", "--from", f"sqlite:///{box.repo / 'a.db'}")
+    with closing(sqlite3.connect(box.repo / "a.db")) as source:
+        assert source.execute("PRAGMA journal_mode").fetchone() == ("delete",)

@@ -68,12 +68,12 @@ def copy(source: Database, target: Database, *, replace: bool, report: Report) -
     return done
 
 
-def open_existing(url: str) -> Database:
+def open_existing(url: str, *, wal: bool) -> Database:
     """Opening would create it, and a mistyped source must not read as an empty one."""
     path = engines.sqlite_path(engines.address_of(url))
     if path and not path.is_file():
         raise BadInput(f"There is no database {path}.", "Check the path.")
-    return open_database(url)
+    return open_database(url, wal=wal)
 
 
 def _fill(
