@@ -1,5 +1,6 @@
 """`oracle memory stats`, `consolidate`, `prune`, `restore`, `promote` and `store`."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -276,6 +277,9 @@ def _show_restored(result: Restored) -> Rendered:
 def restore(ctx: Context, args: Restore) -> Restored:
     """Undo a prune or a consolidation, or bring back one archived or superseded memory."""
     store = open_store(ctx, args.scope)
+    if args.id and "scope" not in args.model_fields_set:
+        with suppress(NotFound):  # It may name a run.
+            store = holder_of(ctx, args.id)
     name = args.id or upkeep.latest_run(store)
     if name is None:
         raise NotFound("There is no prune or consolidation to undo.", "Name the memory to restore.")

@@ -201,3 +201,11 @@ async def test_without_browser_mode_the_remote_stores_are_refused_and_never_fake
         assert (await tool_error(client, "oracle_memory_store", store="local"))["code"] == "ORACLE_DENIED"
     assert memory("store", "local")["changed"]
     assert found("pool") == ["Pool is 20"]
+
+
+def test_a_global_memory_is_restored_by_its_id_alone():
+    old = remember("Prefer tabs", "--scope", "global")
+    remember("Prefer spaces", "--scope", "global", "--supersedes", old)
+    assert oracle("memory", "restore", old, "--scope", "project").code
+    assert memory("restore", old)["total"] == 1
+    assert found("tabs", "--scope", "global") == ["Prefer tabs"]
