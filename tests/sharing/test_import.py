@@ -204,3 +204,16 @@ async def test_only_a_person_may_import_from_outside_the_workspace(box):
         await tool_result(client, "oracle_memory_import", file="inside.md")
     oracle_json("memory", "import", outside)
     assert set(stored()) == {"From inside", "From outside"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "second"),
+    [
+        ("n.md", "# Staging\n## Data\n- Read only\n# Live\n## Data\n- Read only\n", ["--tags", "Live"]),
+        ("m.jsonl", '{"text": "Yes", "agent": "ann"}\n{"text": "Yes", "agent": "bob"}', ["--agent", "bob"]),
+    ],
+)
+def test_the_same_words_under_another_heading_or_author_are_kept(box, name, text, second):
+    box.write(name, text)
+    assert [oracle_json("memory", "import", name)["imported"] for _ in range(2)] == [2, 0]
+    assert oracle_json("memory", "list", *second)["total"] == 1

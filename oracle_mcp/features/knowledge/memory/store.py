@@ -192,22 +192,24 @@ def add_unseen(ledger: Ledger, drafts: Sequence[Draft]) -> Saved:
     taken = set(ledger.find([draft.id for draft in drafts if draft.id]))
     known: dict[tuple[object, ...], str] = {}
 
-    def note(text: str, entry: Draft | Memory, id: str) -> None:
+    def note(text: str, entry: Draft | Memory, id: str, labels: object = None) -> None:
         for time in (entry.created_at, None):
-            known.setdefault((text, entry.type, entry.source, time), id)
+            known.setdefault((text, entry.type, entry.source, time, labels), id)
 
     for batch in batches(list({digest_of(draft.content) for draft in drafts})):
         for old in ledger.where(ENTRIES.c.digest.in_(batch), ordered=False):
             note(_text(old), old, old.id)
     ids, new = [], []
     for draft in drafts:
-        text = _text(draft)
-        id = draft.id or known.get((text, draft.type, draft.source, draft.created_at))
+        # Labels tell two drafts apart, but not a draft from an entry, whose tags may have been edited since.
+        text, labels = _text(draft), (draft.agent, frozenset(draft.tags))
+        key = text, draft.type, draft.source, draft.created_at
+        id = draft.id or known.get((*key, None)) or known.get((*key, labels))
         if id is None or (draft.id and id not in taken):
             id = id or new_id("mem")
             new.append(draft.model_copy(update={"id": id}))
             taken.add(id)
-            note(text, draft, id)
+            note(text, draft, id, labels)
         ids.append(id)
     ledger.add(new)
     return Saved(ids, len(new))
