@@ -250,3 +250,20 @@ def test_a_diff_turns_the_old_file_into_the_new(box, old, new):
         if row[0] != "-":
             patched.append(row[1:])
     assert patched + old[done:] == new
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "opening", "closing"),
+    [
+        ("a.js", "function {}() {{\n  return 1;\n}}\n", "/*\n", "*/\n"),
+        ("a.py", "def {}():\n    return 1\n", '"""\n', '"""\n'),
+    ],
+)
+def test_a_symbol_that_was_commented_out_has_drifted(box, name, form, opening, closing):
+    code = "".join(map(form.format, ["first", "second", "third"]))
+    box.write(name, code)
+    made = anchor(f"{name}#second")
+    box.write(name, opening + closing + code)
+    assert state(made) == "fresh"
+    box.write(name, opening + code + closing)
+    assert state(made) == "drifted"

@@ -80,14 +80,18 @@ class Content:
         return self.digest([(max(span[0] - _NEIGHBOURS, 1), span[1] + _NEIGHBOURS)])
 
     def border(self, span: Span, symbol: str) -> str:
-        """A digest of all that could make a definition larger without touching its lines.
+        """A digest of all that could change a definition without touching its lines.
 
-        That is the code on either side, and how often its name occurs, which an overload would raise.
+        That is the code on either side, how often its name occurs, which an overload would raise, and
+        whether a comment or a long string is open above it.
         """
         lines = self.lines or []
         sides = (reversed(lines[: span[0] - 1]), lines[span[1] :])
         nearest = [next(filter(_CODE.match, side), b"") for side in sides]
-        return _hashed([*nearest, b"%d" % b"\n".join(lines).count(symbol.rpartition(".")[2].encode())])
+        uses = b"\n".join(lines).count(symbol.rpartition(".")[2].encode())
+        above = b"\n".join(lines[: span[0] - 1]).count
+        unclosed = above(b"/*") - above(b"*/"), above(b'"""') % 2, above(b"'''") % 2
+        return _hashed([*nearest, b"%d %d %d %d" % (uses, *unclosed)])
 
     @cached_property
     def _sums(self) -> list[int]:
