@@ -2,7 +2,7 @@ import pytest
 
 from oracle_mcp.adapters.models import faults
 from tests.backends.asking import Heard, ask, failure
-from tests.backends.test_litellm import every_wire, providers  # noqa: F401
+from tests.backends.test_litellm import WIRES, every_wire, providers  # noqa: F401
 from tests.support.model_server import Answer
 
 pytestmark = pytest.mark.anyio
@@ -39,7 +39,6 @@ async def test_a_second_refusal_is_final(server):
     [
         (Answer("I cannot help with that.", refuses=True), faults.FILTERED),
         (Answer("Half", finish="content_filter"), faults.FILTERED),
-        (Answer("Half", finish="network_error"), faults.FAILED),
         (Answer(""), faults.EMPTY),
         (Answer(error="It broke."), faults.FAILED),
     ],
@@ -47,3 +46,15 @@ async def test_a_second_refusal_is_final(server):
 async def test_a_whole_answer_that_is_none_is_not_a_success(server, answer, code):
     server.default = answer
     assert (await failure("openai/mock", settings=unstreamed("openai/mock"))).code == code
+
+
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [("openai/mock", "network_error"), ("openai/mock", "error"), (WIRES[3], "MALFORMED_RESPONSE")],
+)
+async def test_a_whole_answer_that_the_provider_gave_up_on_is_kept_and_counted(server, model, reason):
+    server.script(Answer("Half", finish=reason, prompt_tokens=321))
+    heard = Heard()
+    error = await failure(model, heard=heard, settings=unstreamed(model))
+    assert (error.code, reason in error.message, heard.pieces) == (faults.INCOMPLETE, True, ["Half"])
+    assert error.details["usage"]["input_tokens"] == 321

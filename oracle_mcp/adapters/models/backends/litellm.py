@@ -62,6 +62,9 @@ def _library() -> Any:
     # A stream keeps no trace of the provider's own reason, so there is no public way to learn it.
     table = "_FINISH_REASON_MAP"
     setattr(core_helpers, table, {**getattr(core_helpers, table, {}), **_FINISHES})
+    # Otherwise a whole answer with such a reason fails validation, and its text and counts are lost.
+    litellm.Choices.model_fields["finish_reason"].annotation = str
+    litellm.Choices.model_rebuild(force=True)
     litellm.suppress_debug_info = True
     # Otherwise it tokenizes the whole prompt, and passes its guess off as the provider's count.
     litellm.disable_token_counter = True
