@@ -52,7 +52,7 @@ def set_value(text: str, path: Sequence[str], value: Any) -> str:
         for key in reversed(path[depth + 1 :]):
             value = {key: value}
         return _append(text, plain, parent, path[depth], value)
-    if json.dumps(member.value, sort_keys=True) == json.dumps(value, sort_keys=True):
+    if _same(member.value, value):
         return text
     if isinstance(member.value, dict) and isinstance(value, dict):
         # Going member by member keeps the comments inside.
@@ -61,6 +61,10 @@ def set_value(text: str, path: Sequence[str], value: Any) -> str:
         for key in member.value.keys() - value.keys():
             text = remove_value(text, [*path, key])
         return text
+    old = slice(member.value_start, member.end)
+    # A list is written afresh unless that would lose a comment.
+    if isinstance(member.value, list) and isinstance(value, list) and text[old] != plain[old]:
+        return _with_items(text, member.value_start, value)
     indent = _indent_if_first_on_line(text, plain, member.start)
     return text[: member.value_start] + _render(value, text, plain, indent) + text[member.end :]
 
@@ -79,6 +83,27 @@ def remove_value(text: str, path: Sequence[str]) -> str:
             break
         text = _cut(text, parent, member)
     return text
+
+
+def _with_items(text: str, opening: int, items: list[Any]) -> str:
+    """`text` with these items in the list at `opening`. Those that are there, in order, stay as typed."""
+    done = 0
+    while True:
+        plain = _parse(text)[1]
+        parent = _container_at(plain, opening)
+        if done == len(parent.members):
+            if done == len(items):
+                return text
+            text = _append(text, plain, parent, None, items[done])
+        elif done == len(items) or not _same(parent.members[done].value, items[done]):
+            text = _cut(text, parent, parent.members[done])
+            continue
+        done += 1
+
+
+def _same(one: Any, other: Any) -> bool:
+    """To `==`, 1 and true are the same."""
+    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
 
 
 def _parse(text: str) -> tuple[Any, str]:
@@ -116,7 +141,8 @@ def _blank_comma(match: re.Match[str]) -> str:
 
 @dataclass(frozen=True)
 class _Member:
-    key: str
+    key: str | None
+    """None in a list."""
     value: Any
     start: int
     value_start: int
@@ -124,7 +150,7 @@ class _Member:
 
 
 @dataclass(frozen=True)
-class _Object:
+class _Container:
     opening: int
     closing: int
     members: list[_Member]
@@ -138,27 +164,29 @@ def _skip_space(text: str, position: int) -> int:
     return match.end() if match else position
 
 
-def _object_at(plain: str, opening: int) -> _Object:
+def _container_at(plain: str, opening: int) -> _Container:
     members = []
     position = _skip_space(plain, opening + 1)
-    while plain[position] != "}":
-        key, key_end = _DECODER.raw_decode(plain, position)
-        value_start = _skip_space(plain, plain.index(":", key_end) + 1)
+    while plain[position] not in "}]":
+        key, value_start = None, position
+        if plain[opening] == "{":
+            key, key_end = _DECODER.raw_decode(plain, position)
+            value_start = _skip_space(plain, plain.index(":", key_end) + 1)
         value, end = _DECODER.raw_decode(plain, value_start)
         members.append(_Member(key, value, position, value_start, end))
         position = _skip_space(plain, end)
         if plain[position] == ",":
             position = _skip_space(plain, position + 1)
-    return _Object(opening, position, members)
+    return _Container(opening, position, members)
 
 
-def _deepest_parent(plain: str, path: Sequence[str]) -> tuple[_Object, int]:
+def _deepest_parent(plain: str, path: Sequence[str]) -> tuple[_Container, int]:
     """The last object on the way to `path` that exists, and the index of the key to look up in it."""
     position = _skip_space(plain, 0)
     for depth, key in enumerate(path):
         if plain[position] != "{":
             raise ValueError(f"{'.'.join(path[:depth]) or 'The document'} is not an object")
-        parent = _object_at(plain, position)
+        parent = _container_at(plain, position)
         member = parent.get(key)
         if member is None or depth == len(path) - 1:
             return parent, depth
@@ -196,23 +224,23 @@ def _render(value: Any, text: str, plain: str, indent: str | None) -> str:
     return rendered.replace("\n", _newline(text) + (indent or ""))
 
 
-def _comma_after(text: str, parent: _Object, member: _Member) -> int | None:
+def _comma_after(text: str, parent: _Container, member: _Member) -> int | None:
     position = _skip_space(_without_comments(text[member.end : parent.closing + 1]), 0) + member.end
     return position if text[position] == "," else None
 
 
-def _append(text: str, plain: str, parent: _Object, key: str, value: Any) -> str:
-    name = json.dumps(key, ensure_ascii=False)
+def _append(text: str, plain: str, parent: _Container, key: str | None, value: Any) -> str:
+    name = "" if key is None else f"{json.dumps(key, ensure_ascii=False)}: "
     newline = _newline(text)
     after_comments = len(text[: parent.closing].rstrip(" \t\r\n"))
     if not parent.members:
         outer = _line_indent(text, parent.opening)
         inner = outer + _indent_step(plain)
-        added = f"{newline}{inner}{name}: {_render(value, text, plain, inner)}{newline}{outer}"
+        added = f"{newline}{inner}{name}{_render(value, text, plain, inner)}{newline}{outer}"
         return text[:after_comments] + added + text[parent.closing :]
     last = parent.members[-1]
     indent = _indent_if_first_on_line(text, plain, last.start)
-    entry = f"{name}: {_render(value, text, plain, indent)}"
+    entry = f"{name}{_render(value, text, plain, indent)}"
     if indent is None:
         return f"{text[: last.end]}, {entry}{text[last.end :]}"
     before, after = (",", "") if _comma_after(text, parent, last) is None else ("", ",")
@@ -220,14 +248,14 @@ def _append(text: str, plain: str, parent: _Object, key: str, value: Any) -> str
     return f"{text[: last.end]}{before}{comments}{newline}{indent}{entry}{after}{text[after_comments:]}"
 
 
-def _cut(text: str, parent: _Object, member: _Member) -> str:
+def _cut(text: str, parent: _Container, member: _Member) -> str:
     index = parent.members.index(member)
     head, tail = text[: member.start], text[member.end :]
     if (comma := _comma_after(text, parent, member)) is not None:
         tail = text[member.end : comma] + text[comma + 1 :]
     elif index and (comma := _comma_after(text, parent, parent.members[index - 1])) is not None:
         head = head[:comma] + head[comma + 1 :]
-    if not head[parent.opening + 1 :].strip() and tail.lstrip().startswith("}"):
+    if not head[parent.opening + 1 :].strip() and tail.lstrip().startswith(("}", "]")):
         return head.rstrip() + tail.lstrip()
     line_start = _line_start(head, len(head))
     if head[line_start:].strip():

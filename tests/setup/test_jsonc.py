@@ -143,3 +143,13 @@ def test_errors_point_at_the_place(text, line, column):
     with pytest.raises(json.JSONDecodeError) as caught:
         jsonc.loads(text)
     assert (caught.value.lineno, caught.value.colno, caught.value.doc) == (line, column, text)
+
+
+@given(documents(), st.lists(values, max_size=3))
+def test_a_list_that_grows_and_shrinks_keeps_its_comments(document, more):
+    value, inner = document
+    text = f'{{"list": [ // note<99>\n{inner}]}}'
+    longer = jsonc.set_value(text, ["list"], [value, *more])
+    assert jsonc.loads(longer) == {"list": [value, *more]}
+    shorter = jsonc.set_value(longer, ["list"], [value])
+    assert (jsonc.loads(shorter), notes(shorter)) == ({"list": [value]}, notes(text))

@@ -77,3 +77,20 @@ async def test_a_model_is_told_to_ask_the_user(box):
         error = await tool_error(client, "oracle_setup_mcp")
     assert "oracle setup-mcp" in error["suggestion"]
     assert list(box.repo.iterdir()) == []
+
+
+def test_comments_among_the_users_own_hooks_stay(box):
+    own = """{
+  "hooks": {
+    "AfterAgent": [
+      // The auditors ask for this.
+      {"hooks": [{"type": "command", "command": "audit.sh"}]}
+    ]
+  },
+  "mcpServers": {}
+}
+"""
+    path = box.write(".gemini/settings.json", own)
+    assert oracle_json("setup-mcp", "--client", "gemini", "--hooks")["hooks"]["status"] == "added"
+    oracle_json("setup-mcp", "--client", "gemini", "--remove")
+    assert path.read_text() == own
