@@ -95,3 +95,16 @@ async def test_simultaneous_calls_cannot_pass_the_daily_cap_together(model, eith
     assert oracle_json("usage")["caps"][0]["used"] <= 1000
     for consultation_id in started:
         oracle_json("cancel", consultation_id)
+
+
+def test_an_empty_attempt_counts_when_the_next_is_refused(model):
+    model.script(Answer("", prompt_tokens=5000), Answer(status=402))
+    assert oracle("ask", "Why?", "--json").json["usage"]["input_tokens"] == 5000
+    assert oracle_json("usage")["input_tokens"] == 5000
+
+
+def test_a_groups_sum_is_unknown_when_a_billed_lane_reported_nothing(model):
+    model.script(Answer(finish=None), model="silent")
+    result = oracle_json("send", "Why?", "--models", "openai/silent", "openai/fine")
+    assert (result["status"], result["usage"]["input_tokens"]) == ("partial_failure", None)
+    assert oracle_json("usage")["calls"] == 2

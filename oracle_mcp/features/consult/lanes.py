@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from oracle_mcp.adapters import workers
-from oracle_mcp.adapters.models.protocol import BROWSER
+from oracle_mcp.adapters.models.protocol import BROWSER, Usage
 from oracle_mcp.core.clock import now
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.features.consult import spending
@@ -47,8 +47,15 @@ def storable(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "\ufffd")
 
 
+def was_refused(status: str, response: str, usage: Usage, code: str | None) -> bool:
+    """Whether a lane failed before the provider could charge for it."""
+    return status == "failed" and not (response or usage.input_tokens or code in BILLED_FAILURES)
+
+
 def end(tx: Session, lane: Lane, status: LaneStatus, error: OracleError | None = None) -> None:
-    refused = status == "failed" and not lane.response and not (error and error.code in BILLED_FAILURES)
+    refused = was_refused(
+        status, lane.response, Usage.model_validate(lane.usage), error.code if error else None
+    )
     lane.status, lane.ended_at, lane.activity = status, now(), None
     if error and backend_of(lane) == BROWSER and lane.started_at:
         error = _with_ways_on(tx, lane, error)

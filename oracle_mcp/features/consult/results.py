@@ -10,6 +10,7 @@ from oracle_mcp.adapters.models.protocol import BrowserOutcome, Usage
 from oracle_mcp.core.records import Problem, Record, omitted_when_empty
 from oracle_mcp.features.consult.citations.agreement import Agreement, agreement_map
 from oracle_mcp.features.consult.citations.record import Citation
+from oracle_mcp.features.consult.lanes import was_refused
 from oracle_mcp.features.consult.records import (
     UNFINISHED,
     WORKING,
@@ -133,7 +134,9 @@ def _not_remembered(detail: str) -> Problem:
 def total_usage(lanes: Sequence[LaneResult]) -> Usage:
     """A sum is unknown when any lane that may have been charged did not report."""
     charged = [
-        lane.usage for lane in lanes if lane.status != "failed" or lane.response or lane.usage.input_tokens
+        lane.usage
+        for lane in lanes
+        if not was_refused(lane.status, lane.response, lane.usage, lane.error.code if lane.error else None)
     ] or [Usage()]
     figures = {
         name: [getattr(usage, name) for usage in charged]

@@ -115,7 +115,13 @@ class Litellm:
             _library().model_cost.setdefault(route.model, {"litellm_provider": "ollama_chat", "mode": "chat"})
         attempts: list[_Attempt] = []
         while True:
-            last = await _attempt_until_accepted(route, request, listener)
+            try:
+                last = await _attempt_until_accepted(route, request, listener)
+            except OracleError as error:
+                # A refusal costs nothing, but the empty answer before it did.
+                if attempts and error.code != faults.INCOMPLETE:
+                    error.details = {"usage": _usage(route, attempts).model_dump()}
+                raise
             attempts.append(last)
             text, usage = "".join(last.pieces), _usage(route, attempts)
             spent = {"usage": usage.model_dump()}
