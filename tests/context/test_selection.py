@@ -245,3 +245,13 @@ def test_too_many_files_are_refused(monkeypatch):
     monkeypatch.setattr(selection, "MAX_FILES", 3)
     with pytest.raises(TooLarge, match="More than 3 files"):
         packed(".")
+
+
+@posix
+@pytest.mark.parametrize("named", ["src", "src/alias.py"])
+def test_a_link_does_not_bring_in_an_excluded_file(box, named):
+    write_all(box, "a.py", "private/b.py", "src/m.py")
+    (box.repo / "src/alias.py").symlink_to("../private/b.py")
+    bundle = packed("a.py", named, "!private")
+    assert "src/alias.py" not in sent(bundle)
+    assert skipped(bundle) == {"src/alias.py": "a link to private/b.py: excluded by !private"}

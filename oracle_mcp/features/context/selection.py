@@ -77,6 +77,13 @@ class Selection:
                     found = found or Entry(covered, f"excluded by {displayable(argument)}", covered != path)
         return found
 
+    def _exclusion_through(self, path: str, target: str | None) -> Entry | None:
+        """The same, for a path that may be a link to `target`."""
+        own = self.exclusion_of(path)
+        if own is None and target and target != path and (behind := self.exclusion_of(target)):
+            return Entry(path, f"a link to {displayable(target)}: {behind.reason}")
+        return own
+
     def _add(self, argument: str) -> None:
         if self._add_path(argument):
             return
@@ -111,7 +118,8 @@ class Selection:
         reason = never_sent(choice.path) or never_sent(choice.source)
         if not stat.S_ISREG(mode):
             reason = reason or (SPECIAL if mode else "a broken link")
-        if blocked := self.exclusion_of(choice.path) or (Entry(choice.path, reason) if reason else None):
+        excluded = self._exclusion_through(choice.path, choice.source)
+        if blocked := excluded or (Entry(choice.path, reason) if reason else None):
             self._skip(blocked)
             return
         blocked = self._workspace.left_out(choice.source, is_dir=False)
@@ -150,7 +158,7 @@ class Selection:
         eligible = 0
         for entry in self._workspace.walk(base, enter):
             if glob.concerns(entry.path, entry.is_dir):
-                excluded = self.exclusion_of(entry.path)
+                excluded = self._exclusion_through(entry.path, entry.target)
                 found.append(entry if entry.reason or not excluded else excluded)
                 eligible += found[-1].reason is None
                 _check_count(eligible)
