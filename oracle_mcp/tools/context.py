@@ -121,6 +121,7 @@ def build(ctx: Context, args: Build) -> BuiltContext:
     """
     from oracle_mcp.features.context.builder.filling import fill
     from oracle_mcp.features.context.builder.instructions import instruction_files
+    from oracle_mcp.features.context.workspace import Workspace
     from oracle_mcp.tools.shared.finding import find_files
 
     consulting = args.response_type not in (None, "clarify")
@@ -136,6 +137,8 @@ def build(ctx: Context, args: Build) -> BuiltContext:
             code="ORACLE_NO_FILES",
         )
     ranking, selection = found.ranking, fill(ctx.project, ctx.settings, found.files, args.budget)
+    instructions = instruction_files(ctx.project, [file.path for file in found.files])
+    excluded = Workspace(ctx.project, ctx.settings).excluded
     return BuiltContext(
         files=[
             ChosenFile(
@@ -157,7 +160,7 @@ def build(ctx: Context, args: Build) -> BuiltContext:
         skipped_total=len(ranking.skipped),
         redactions=selection.redactions,
         warnings=found.warnings,
-        instructions=instruction_files(ctx.project, [file.path for file in found.files]),
+        instructions=[path for path in instructions if not excluded(path)],
         discovery_id=found.discovery_id,
         consultation=_consult(ctx, args, found) if consulting else None,
     )

@@ -54,6 +54,14 @@ def test_excluded_instructions_are_skipped_and_not_sent(model, named):
     )
 
 
+def test_the_exclude_setting_holds_for_instructions(box, model):
+    box.write(".oracle/config.json", '{"exclude": ["CLAUDE.md"]}')
+    result = oracle_json("send", "Why?", "--dry-run", "-f", "src")
+    assert "Use tabs." not in result["prompt"]
+    assert [item["path"] for item in result["receipt"]["skipped"]] == ["CLAUDE.md"]
+    assert oracle_json("context", "build", TASK)["instructions"] == ["src/AGENTS.md"]
+
+
 def test_ignored_instructions_that_are_sent_are_not_also_listed_as_skipped(box, model):
     box.write(".gitignore", "CLAUDE.md\n")
     result = oracle_json("send", "Why?", "--dry-run", "-f", ".")

@@ -10,6 +10,7 @@ from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.consult.seats import Seat
 from oracle_mcp.features.context.bundle import Bundle, pack
 from oracle_mcp.features.context.receipt import Skipped
+from oracle_mcp.features.context.workspace import EXCLUDED, Workspace
 
 if TYPE_CHECKING:
     from oracle_mcp.features.context.builder.ranking import Ranked
@@ -65,16 +66,20 @@ def add_instructions(
     sent = [item.path for item in bundle.files if item.kind != "text"]
     whole = {item.path for item in bundle.files if item.kind == "file"}
     bundle.skipped += refused_instruction_files(project, [*sent, *about])
+    workspace = Workspace(project, settings)
     for path in reversed(instruction_files(project, [*sent, *about])):
         if path in whole or not bundle.admits(path):
+            continue
+        # A sweep may have passed over it, as over a CLAUDE.md that Git ignores.
+        bundle.skipped = [item for item in bundle.skipped if item.path != path]
+        if workspace.excluded(path):
+            bundle.skipped.append(Skipped(path=path, reason=EXCLUDED))
             continue
         try:
             found = pack(project, settings, files=[str(project.root / path)])
         except OracleError as error:
             bundle.skipped.append(Skipped(path=path, reason=error.message))
             continue
-        # A sweep may have passed over it, as over a CLAUDE.md that Git ignores.
-        bundle.skipped = [item for item in bundle.skipped if item.path != path]
         bundle.parts[:0] = found.parts
         bundle.files[:0] = [item.model_copy(update={"reason": INSTRUCTIONS}) for item in found.files]
         bundle.redactions += found.redactions
