@@ -1,5 +1,6 @@
 import json
 
+from oracle_mcp.features.setup.examples import example_files
 from oracle_mcp.store.database import close_databases
 from tests.support.drivers import oracle, oracle_json
 
@@ -43,3 +44,9 @@ def test_a_broken_config_does_not_stop_the_other_checks(box):
     assert ran.code == 1
     assert "✗ settings" in ran.out
     assert "✓ server" in ran.out
+
+
+def test_the_documented_http_entry_is_not_called_another_program(box, model):
+    box.write(".mcp.json", example_files()["claude-code-http.json"])
+    (check,) = [check for check in oracle_json("doctor")["checks"] if check["name"] == "clients"]
+    assert (check["status"], "not called" in check["detail"]) == ("ok", True)

@@ -234,6 +234,8 @@ class _Doctor:
             setup = f"oracle setup-mcp --client {entry.client} --scope {entry.scope}"
             if entry.problem:
                 yield "warning", entry.problem.message, entry.problem.suggestion
+            elif entry.has_url:
+                yield "ok", f"{entry.client}: {entry.path} names a URL, which was not called", None
             elif not entry.ours:
                 yield (
                     "warning",

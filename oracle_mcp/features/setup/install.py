@@ -46,6 +46,7 @@ class InstalledEntry(Record):
     command: list[str] = []
     exists: bool = Field(False, description="Whether the command's program is still there.")
     ours: bool = Field(False, description="False for another program that is also called `oracle`.")
+    has_url: bool = Field(False, description="It is reached over HTTP, so whose it is cannot be told.")
     warnings: list[str] = []
     problem: Problem | None = omitted_when_empty("Why the file could not be read.")
 
@@ -149,6 +150,7 @@ def _installed(client: Client, scope: Scope, project: Project) -> InstalledEntry
     found.command = entries.command_of(file.entry)
     found.exists = bool(found.command and shutil.which(found.command[0]))
     found.ours = entries.is_ours(file.entry)
+    found.has_url = isinstance(file.entry, dict) and "url" in file.entry and not found.command
     found.warnings = _obstacles(file, file.entry, project) if found.ours else []
     return found
 
