@@ -72,20 +72,24 @@ class ConfigFile:
 
     def save(self, entry: Entry | None, *, afresh: bool = False, private: bool = False) -> None:
         """Set the entry, or remove it. `afresh` drops the old one's layout; `private` is for a new file."""
-        exists = self.path.exists()
-        if exists and not os.access(self.path, os.W_OK):
-            raise StorageError(f"{self.path} is read-only.", f"Make it writable. {_BY_HAND}")
         try:
             text = _with_entry(self.client, self.text, None) if afresh else self.text
             text = _with_entry(self.client, text, entry)
             if self._split(_parse(self.client, text)) != (entry, self._split(self.document)[1]):
                 raise ValueError("the edit would have changed other settings")
-            data = self.mark + text.encode(self.encoding, "surrogateescape")
+            self.write(text, private=private)
         except ValueError as error:
             raise ConfigInvalid(
                 f"{self.path} cannot be edited safely, and was left as it is: {error}.",
                 _BY_HAND,
             ) from None
+
+    def write(self, text: str, *, private: bool) -> None:
+        """In the encoding that it had."""
+        exists = self.path.exists()
+        if exists and not os.access(self.path, os.W_OK):
+            raise StorageError(f"{self.path} is read-only.", f"Make it writable. {_BY_HAND}")
+        data = self.mark + text.encode(self.encoding, "surrogateescape")
         try:
             write_atomically(self.path, data, private=private and not exists)
         except OSError as error:

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from oracle_mcp.core import jsonc
-from oracle_mcp.core.errors import ConfigInvalid, StorageError
-from oracle_mcp.core.files import write_atomically
+from oracle_mcp.core.errors import ConfigInvalid
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.features.setup.clients import CLIENTS, ClientName, Scope
 from oracle_mcp.features.setup.config_file import ConfigFile
@@ -122,11 +121,7 @@ class HookFile:
         return jsonc.remove_value(text, ["hooks"]) if is_bare else text
 
     def _save(self, file: ConfigFile, before: Events, after: Events) -> None:
-        exists = self.path.exists()
-        if exists and not os.access(self.path, os.W_OK):
-            raise StorageError(f"{self.path} is read-only.", "Make it writable, or use `--print`.")
-        data = file.mark + self._edited(file.text, before, after).encode(file.encoding, "surrogateescape")
-        write_atomically(self.path, data, private=self.scope == "user" and not exists)
+        file.write(self._edited(file.text, before, after), private=self.scope == "user")
 
 
 def _is_ours(hook: Any) -> bool:

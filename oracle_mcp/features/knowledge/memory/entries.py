@@ -49,6 +49,13 @@ Tags = Annotated[list[Name], Field(max_length=MOST_TAGS), AfterValidator(distinc
 Importance = Annotated[float, Field(ge=0, le=1)]
 
 
+def problems_in(error: ValidationError) -> str:
+    return "; ".join(
+        f"{'.'.join(map(str, item['loc']))}: {item['msg'].removeprefix('Value error, ')}"
+        for item in error.errors()[:3]
+    )
+
+
 class Draft(Record):
     """A memory that is not stored yet."""
 
@@ -74,11 +81,9 @@ class Draft(Record):
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
-            problems = "; ".join(
-                f"{'.'.join(map(str, item['loc']))}: {item['msg'].removeprefix('Value error, ')}"
-                for item in error.errors()
-            )
-            raise BadInput(f"That cannot be a memory ({problems}).", "Correct that field.") from None
+            raise BadInput(
+                f"That cannot be a memory ({problems_in(error)}).", "Correct that field."
+            ) from None
 
 
 class Memory(Record):

@@ -10,7 +10,6 @@ from sqlalchemy import ColumnElement, select
 from oracle_mcp.core.clock import new_id
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.project import Project
-from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.knowledge.memory.entries import (
     Draft,
     Kind,
@@ -92,8 +91,8 @@ class MemoryStore:
                     ledger.change(old.id, state="superseded", replaced_by=memory.id)
             return memory, twin is None
 
-    def remember_many(self, drafts: Sequence[Draft], settings: Settings | None = None) -> Saved:
-        """Store all or none. With `settings` all is indexed on return; without, by the next search.
+    def remember_many(self, drafts: Sequence[Draft]) -> Saved:
+        """Store all or none. The next search indexes them.
 
         A draft is passed over when its id is taken or, having no id, when an entry has its text, type,
         source and any time that it states. So importing a file twice adds nothing.
@@ -101,12 +100,7 @@ class MemoryStore:
         for draft in drafts:
             self.check_scope(draft.anchors, draft.shared)
         with self.writing() as ledger:
-            saved = add_unseen(ledger, drafts)
-        if settings and drafts:
-            from oracle_mcp.features.knowledge.memory.indexing import index_fully
-
-            saved.warnings += index_fully(self, settings)
-        return saved
+            return add_unseen(ledger, drafts)
 
     def get(self, id: str) -> Memory:
         with self.reading() as ledger:

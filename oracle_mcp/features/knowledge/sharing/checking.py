@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from oracle_mcp.core.errors import BadInput
 from oracle_mcp.features.knowledge.anchors.record import Anchor
-from oracle_mcp.features.knowledge.memory.entries import Draft
+from oracle_mcp.features.knowledge.memory.entries import Draft, problems_in
 
 TIME_FIELDS = ("created_at", "updated_at", "used_at")
 _REMEDY = "Correct that field."
@@ -27,11 +27,11 @@ def checked_draft(fields: Mapping[str, Any]) -> Draft:
     try:
         draft = Draft.model_validate(values)
     except ValidationError as error:
-        raise BadInput(_problems(error), _REMEDY) from None
+        raise BadInput(problems_in(error), _REMEDY) from None
     try:
         draft.anchors = [Anchor.model_validate(anchor).model_dump(mode="json") for anchor in draft.anchors]
     except ValidationError as error:
-        raise BadInput(f"an anchor's {_problems(error)}", _REMEDY) from None
+        raise BadInput(f"an anchor's {problems_in(error)}", _REMEDY) from None
     try:
         json.dumps(vars(draft), default=str, ensure_ascii=False).encode()
     except UnicodeEncodeError:
@@ -54,10 +54,3 @@ def _moment(name: str, value: Any) -> datetime:
     except (TypeError, ValueError, OverflowError):
         pass
     raise BadInput(f"{name}: {str(value)[:60]!r} is not a time", "Write it as 2026-03-14T09:30:00Z.")
-
-
-def _problems(error: ValidationError) -> str:
-    return "; ".join(
-        f"{'.'.join(map(str, item['loc']))}: {item['msg'].removeprefix('Value error, ')}"
-        for item in error.errors()[:3]
-    )
