@@ -209,6 +209,7 @@ def test_awareness_follows_the_configuration(box, model):
         return {item["name"]: item for item in oracle_json("identity", "awareness")["boundaries"]}
 
     assert not {"caps.perDayUsd", "exclude", "trust", "operator", "toolsets"} & set(boundaries())
+    assert boundaries()["experimental.browserMode"]["rule"].endswith(": False")
     oracle_json("identity", "setup", "--name", "A", "--persona", "Sage")
     box.env["ORACLE_CAP_PER_DAY_USD"] = "2.5"
     box.write(".oracle/config.json", json.dumps({"exclude": ["vendor/"], "maxFileSizeBytes": 9_000_000}))

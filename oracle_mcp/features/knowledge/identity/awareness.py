@@ -137,7 +137,7 @@ def _of_settings(project: Project, layers: Layers) -> Iterator[Boundary]:
         is_limit = keys.trust_of(key) in (Trust.LOWER, Trust.ADD)
         if is_limit and (value := layers.value(key)) not in (None, []):
             origin = layers.origins.get(key)
-            shown = f"{value:,}".removesuffix(".0") if isinstance(value, int | float) else worded(value)
+            shown = f"{value:,}".removesuffix(".0") if type(value) in (int, float) else worded(value)
             yield Boundary(
                 name=keys.dotted(key),
                 rule=f"{(declaration.description or '').removesuffix('.')}: {shown}",
