@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from oracle_mcp.features.consult.records import session_folder
 from tests.support.drivers import oracle, oracle_json
 from tests.support.model_server import Answer
@@ -133,3 +135,15 @@ def test_a_later_turn_and_a_retry_stay_with_their_provider_under_a_gateway(box, 
     assert oracle_json("ask", "Two?", "--conversation", "c")["model"] == "openai/own"
     oracle_json("send", "Three?", "--chat-id", "c")
     assert [request.model for request in model.requests] == ["own"] * 4
+
+
+@pytest.mark.parametrize("going_on", [("ask", "--conversation"), ("send", "--chat-id")])
+@pytest.mark.parametrize("named", [[], ["."]])
+def test_an_exclusion_holds_for_the_files_of_earlier_turns(box, model, going_on, named):
+    box.write("a.py", "shown = 1\n")
+    box.write("private/b.py", "hidden = 2\n")
+    oracle_json("ask", "One?", "-f", ".", "--conversation", "c")
+    result = oracle_json(*going_on, "c", "Two?", "-f", *named, "!private")
+    assert ["shown =" in model.requests[1].text, "hidden =" in model.requests[1].text] == [True, False]
+    assert result["receipt"]["skipped"] == [{"path": "private/", "reason": "excluded by !private"}]
+    assert result["warnings"] == []

@@ -105,3 +105,10 @@ def test_the_users_identity_guides_the_answer_and_is_on_the_receipt(model, comma
     oracle_json("identity", "setup", "--name", "Tester", "--preferences", "short answers")
     assert "identity" in oracle_json(command, "Why?")["receipt"]["guidance"][0]
     assert "short answers" in model.requests[0].body["messages"][0]["content"]
+
+
+def test_an_exclusion_holds_for_docs(box, model):
+    box.write(".oracle/docs/ops.md", f"# Dashboard\n\n{FACT} {TOKEN}\n")
+    result = oracle_json("ask", QUESTION, "--include-docs", "-f", "!ops.md", "--dry-run")
+    assert (FACT in result["prompt"], result["receipt"]["redactions"]) == (False, [])
+    assert [item["path"] for item in result["receipt"]["skipped"]] == [".oracle/docs/ops.md"]

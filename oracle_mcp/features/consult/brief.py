@@ -1,5 +1,6 @@
 """The brief: everything that is put to the models, the same for each of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from oracle_mcp.adapters.models.protocol import Media
@@ -86,6 +87,8 @@ class Brief:
     warnings: list[str] = field(default_factory=list)
     for_one_turn: list[Part] = field(default_factory=list)
     """The parts that later turns of the conversation do not send again."""
+    admits: Callable[[str], bool] = lambda _: True
+    """Whether the `!exclusions` let in a file of an earlier turn. If not, the receipt lists it as skipped."""
 
     def add_for_one_turn(self, part: Part) -> None:
         self.parts.append(part)
@@ -123,6 +126,14 @@ def compose(question: str, guidance: Guidance, bundle: Bundle) -> Brief:
         redactions=[*redactions, *bundle.redactions],
         guidance=guidance.sources or None,
     )
+    # These two lists stay the bundle's own, since `admits` notes its verdicts in them.
+    receipt.skipped, warnings = bundle.skipped, bundle.warnings
     return Brief(
-        asked.text, system.text, list(bundle.parts), list(bundle.media), receipt, list(bundle.warnings)
+        asked.text,
+        system.text,
+        list(bundle.parts),
+        list(bundle.media),
+        receipt,
+        warnings,
+        admits=bundle.admits,
     )

@@ -54,7 +54,8 @@ def add_docs(project: Project, settings: Settings, question: str, bundle: Bundle
     from oracle_mcp.features.knowledge.docs.relevant import relevant_docs
 
     parts, files, redactions, warnings = relevant_docs(project, settings, question, budget_tokens=DOCS_TOKENS)
-    bundle.parts += parts
-    bundle.files += files
-    bundle.redactions += redactions
+    admitted = {part.path for part in parts if bundle.admits(part.path)}
+    bundle.parts += [part for part in parts if part.path in admitted]
+    bundle.files += [item for item in files if item.path in admitted]
+    bundle.redactions += [item for item in redactions if item.path in admitted]
     bundle.warnings += warnings

@@ -70,7 +70,7 @@ def join_chat(session: Session, seat: Seat, chat_id: str, earlier: Sequence[Lane
     refuse_if_busy(chat_id, earlier)
     seat.chat_id = chat_id
     seat.turn = earlier[-1].turn + 1 if earlier else 1
-    seat.history = turns.earlier_turns(session, earlier, brief.parts)
+    seat.history = turns.earlier_turns(session, earlier, brief.parts, brief.admits)
     if unanswered := len(earlier) - len(seat.history):
         seat.warnings.append(
             f"Not sent again: {counted(unanswered, 'earlier turn')} that got no answer, with any files."

@@ -1,6 +1,6 @@
 """A conversation's turns, and the messages that they become."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -69,7 +69,9 @@ def lanes_of_chat(session: Session, project_key: str, chat_id: str) -> Sequence[
     return session.scalars(_CHAT, {"chat": chat_id, "project": project_key}).all()
 
 
-def earlier_turns(session: Session, lanes: Iterable[Lane], sent_now: Iterable[Part]) -> list[Turn]:
+def earlier_turns(
+    session: Session, lanes: Iterable[Lane], sent_now: Iterable[Part], admits: Callable[[str], bool]
+) -> list[Turn]:
     """The turns that any lane answered, oldest first, without what a later one sends again."""
     turns: list[Turn] = []
     later = list(sent_now)
@@ -80,7 +82,9 @@ def earlier_turns(session: Session, lanes: Iterable[Lane], sent_now: Iterable[Pa
         parts = {
             index: part
             for index, part in turn.parts.items()
-            if part.text not in texts and not (part.kind == "file" and part.path in whole)
+            if part.text not in texts
+            and not (part.kind == "file" and part.path in whole)
+            and (part.kind == "text" or admits(part.path))
         }
         later += parts.values()
         turns.append(replace(turn, parts=parts))

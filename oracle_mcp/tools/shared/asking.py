@@ -107,6 +107,7 @@ def brief_for(
     guidance: Guidance,
     seats: Sequence[Seat],
     *,
+    continuing: bool,
     review: bool = False,
     instructions: bool = False,
     choose: Chooser | None = None,
@@ -115,7 +116,7 @@ def brief_for(
         raise BadInput("A budget is for the files that --auto finds.", "Add --auto, or leave it out.")
     # The original's `git_diff` is a Boolean.
     diff = {"true": "HEAD", "false": None}.get(args.diff or "", args.diff)
-    more_follows = args.auto or args.include_gh
+    more_follows = args.auto or args.include_gh or args.include_docs or continuing
     material = Material(args.files or guidance.files, args.context, diff, args.staged, more_follows)
     bundle = gather(ctx.project, ctx.settings, material, review=review)
     wants_instructions = instructions or args.auto if args.instructions is None else args.instructions
