@@ -74,7 +74,7 @@ def carry_over(tx: Session, before: Before, *, from_backup: bool) -> list[str]:
     warnings = {
         "Tokens revoked since the backup work again: see `oracle team token-list`.": lost,
         "Approvals used since the backup are valid again: see `oracle approval list`.": lost or undone,
-        "Start any running `oracle msg watch` again, or it may skip new mail.": undone,
+        "Start any running `oracle msg watch` or agent session again, or it may skip new mail.": undone,
     }
     return [text for text, applies in warnings.items() if applies]
 
