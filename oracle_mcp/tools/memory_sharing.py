@@ -78,7 +78,8 @@ def _exchanged(
         count = counted(len(done.elsewhere), "memory", "memories")
         warnings.append(
             f"This checkout lacks the latest revision of {count}, such as {done.elsewhere[0]}, probably "
-            "because it is on another branch. `oracle memory export --all` writes them here."
+            "because it is on another branch. `oracle memory export --all` writes them here. "
+            "If a file was put back on purpose, `oracle memory sync --revert` takes it as it is."
         )
     if project.git_root and Lineage(project.root).ignores(f"{SHARED_FOLDER}/any.md"):
         warnings.append(

@@ -103,3 +103,12 @@ def test_an_anchor_from_a_file_never_shows_a_secret_file(box):
     ran = oracle("memory", "verify")
     assert "no diff: a file that holds secrets" in ran.out
     assert "internal" not in ran.out
+
+
+def test_an_edit_that_was_undone_by_hand_can_be_taken_in(box):
+    for seconds in ("30", "120", "30"):
+        box.write(".oracle/memories/timeout.md", f"The timeout is {seconds}s")
+        warnings = oracle_json("memory", "sync")["warnings"]
+    assert "sync --revert" in warnings[0]
+    oracle_json("memory", "sync", "--revert")
+    assert oracle_json("memory", "get", "timeout")["content"] == "The timeout is 30s"
