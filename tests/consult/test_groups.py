@@ -379,3 +379,12 @@ async def test_the_whole_document_is_paged_in_large_steps(model):
         ]
     assert len(second) > 3500
     assert oracle_json("session", sent, "--markdown")["markdown"].startswith(first + second)
+
+
+def test_the_receipt_lists_the_earlier_files_of_every_lane(box, model):
+    group = oracle_json("send", "One?", "--models", "openai/a", "openai/b")
+    for lane, name in zip(group["oracle_results"], ["a.py", "b.py"], strict=True):
+        box.write(name, SOURCE)
+        oracle_json("send", "Two?", "--chat-id", lane["chat_id"], "-f", name)
+    receipt = oracle_json("send", "Three?", "--chat-id", group["id"])["receipt"]
+    assert [item["path"] for item in receipt["carried"]] == ["a.py", "b.py"]

@@ -48,10 +48,10 @@ class Plan:
             (seat.history for seat in self.seats), key=lambda turns: sum(turn.tokens for turn in turns)
         )
         tokens = self.brief.receipt.tokens + sum(turn.tokens for turn in history)
+        # A lane that was continued alone has files that the others lack.
+        parts = (part for seat in self.seats for turn in seat.history for part in turn.parts.values())
         carried = [
-            SentItem(path=part.path, tokens=part.tokens, kind=part.kind)
-            for turn in history
-            for part in turn.parts.values()
+            SentItem(path=part.path, tokens=part.tokens, kind=part.kind) for part in dict.fromkeys(parts)
         ]
         earlier = {"tokens": tokens, "earlier_turns": len(history) or None, "carried": carried}
         return self.brief.receipt.model_copy(update=earlier)
