@@ -144,13 +144,16 @@ def _synthesizer(ctx: Context, args: Send, seats: list[Seat]) -> Seat:
         raise BadInput(
             "A synthesis compares lanes, and there is only one.", "Name more models, or leave it out."
         )
-    callable_models = (seat.model_id for seat in seats if seat.route and seat.route.backend != PASTE)
-    model = ctx.settings.synthesis_model or next(callable_models, PASTE)
-    seat = seat_for(model, None, ctx.settings, ctx.caller.client)
+    if ctx.settings.synthesis_model:
+        seat = seat_for(ctx.settings.synthesis_model, None, ctx.settings, ctx.caller.client)
+    else:
+        first = next(
+            (seat for seat in seats if seat.route and seat.route.backend != PASTE), Seat(PASTE, None)
+        )
+        seat = Seat(first.model_id, first.route, FIRST_TO_ANSWER)
     if seat.route is None or seat.route.backend == PASTE:
         raise seat.error or BadInput(
             "No lane's model can write the synthesis.", "Name one: oracle config set synthesisModel NAME"
         )
     check_options(seat.route, args.options)
-    seat.reason = None if ctx.settings.synthesis_model else FIRST_TO_ANSWER
     return seat
