@@ -15,6 +15,7 @@ from oracle_mcp.features.consult import turns
 from oracle_mcp.features.consult.brief import Brief
 from oracle_mcp.features.consult.records import PASTE, UNFINISHED, Receipt
 from oracle_mcp.features.consult.turns import Turn
+from oracle_mcp.features.context.receipt import few
 from oracle_mcp.features.context.tokens import count_tokens
 from oracle_mcp.store.tables.consultations import Lane
 
@@ -146,9 +147,7 @@ def _shorten(seat: Seat, brief: Brief, room: float) -> None:
         excess -= seat.history.pop(0).tokens
         dropped_turns += 1
     if dropped_paths:
-        names = ", ".join(dropped_paths[:5]) + (
-            f" and {len(dropped_paths) - 5} more" * (len(dropped_paths) > 5)
-        )
+        names = few(dropped_paths)
         seat.warnings.append(f"To fit the window, files of earlier turns were not sent again: {names}.")
     if dropped_turns:
         seat.warnings.append(

@@ -10,8 +10,7 @@ from oracle_mcp.features.consult.turns import Turn
 from oracle_mcp.features.context import blocks
 from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.reading import LeftOut, read_bytes
-
-_NAMED = 5
+from oracle_mcp.features.context.receipt import few
 
 
 def warnings_for(project: Project, settings: Settings, history: Iterable[Turn]) -> list[str]:
@@ -20,7 +19,7 @@ def warnings_for(project: Project, settings: Settings, history: Iterable[Turn]) 
     changed = sorted({part.path for part in parts if _has_changed(project, settings, redactor, part)})
     if not changed:
         return []
-    names = ", ".join(changed[:_NAMED]) + f" and {len(changed) - _NAMED} more" * (len(changed) > _NAMED)
+    names = few(changed)
     return [
         f"The model sees an earlier turn's copy of {names}, since changed. Name a file to send it as it is."
     ]

@@ -23,8 +23,8 @@ from oracle_mcp.features.context.reading import (
     read_bytes,
     size_of,
 )
-from oracle_mcp.features.context.receipt import Redaction, SentItem, Skipped
-from oracle_mcp.features.context.selection import NO_FILES, TO_THE_END, Choice, Selection
+from oracle_mcp.features.context.receipt import Redaction, SentItem, Skipped, few
+from oracle_mcp.features.context.selection import NO_FILES, TO_THE_END, Choice, Selection, excluded_nothing
 from oracle_mcp.features.context.workspace import Workspace, displayable
 
 __all__ = ["Bundle", "file_part", "pack", "text_part"]
@@ -53,7 +53,7 @@ class Bundle:
         if excluded is None:
             return True
         withdrawn = {
-            _unused(pattern) for pattern in unused if pattern not in self.selection.unused_exclusions
+            excluded_nothing(pattern) for pattern in unused if pattern not in self.selection.unused_exclusions
         }
         self.warnings[:] = [warning for warning in self.warnings if warning not in withdrawn]
         name = displayable(excluded.path) + "/" * excluded.is_dir
@@ -238,10 +238,10 @@ class _Packer:
         skipped |= {(item.path, item.reason) for item in bundle.skipped}
         bundle.skipped = [Skipped(path=path, reason=reason) for path, reason in sorted(skipped)]
         if ignored := sorted(self.selection.named_but_ignored & sent):
-            bundle.warnings.append(f"Sent because named, though Git's rules ignore them: {_few(ignored)}.")
+            bundle.warnings.append(f"Sent because named, though Git's rules ignore them: {few(ignored)}.")
         if unread := self._workspace.unread_rules():
-            bundle.warnings.append(f"Ignore rules that cannot be read were not applied: {_few(unread)}.")
-        bundle.warnings += map(_unused, self.selection.unused_exclusions)
+            bundle.warnings.append(f"Ignore rules that cannot be read were not applied: {few(unread)}.")
+        bundle.warnings += map(excluded_nothing, self.selection.unused_exclusions)
         if not bundle.files:
             self._refuse_if_anything_was_asked()
         if self._nothing_because:
@@ -252,7 +252,7 @@ class _Packer:
         """An answer about files that the model never saw would look like a success."""
         skipped = self._bundle.skipped
         if skipped:
-            reasons = _few([f"{item.path} ({item.reason})" for item in skipped])
+            reasons = few([f"{item.path} ({item.reason})" for item in skipped])
             raise NotFound(
                 f"Nothing is left to send. Skipped: {reasons}.",
                 "Name other files. An ignored file is sent when you name it; a file of secrets never is.",
@@ -260,11 +260,3 @@ class _Packer:
             )
         if self._nothing_because:
             raise NotFound(self._nothing_because, "Name another revision, or send files.", code=NO_FILES)
-
-
-def _unused(exclusion: str) -> str:
-    return f"{displayable(exclusion)} excluded nothing."
-
-
-def _few(items: list[str]) -> str:
-    return ", ".join(items[:5]) + (f" and {len(items) - 5:,} more" if len(items) > 5 else "")

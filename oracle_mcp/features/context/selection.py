@@ -265,6 +265,10 @@ class Selection:
         )
 
 
+def excluded_nothing(exclusion: str) -> str:
+    return f"{displayable(exclusion)} excluded nothing."
+
+
 def _check_reachable(path: str) -> None:
     """A file behind a closed folder only looks absent."""
     try:

@@ -13,9 +13,9 @@ from oracle_mcp.features.context.builder.outline import outline
 from oracle_mcp.features.context.builder.source import Source, map_lines, map_part, source_of
 from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.reading import LeftOut, read_bytes
-from oracle_mcp.features.context.receipt import Redaction, Skipped
-from oracle_mcp.features.context.selection import NO_FILES, Choice, Selection
-from oracle_mcp.features.context.workspace import Workspace, displayable
+from oracle_mcp.features.context.receipt import Redaction, Skipped, few
+from oracle_mcp.features.context.selection import NO_FILES, Choice, Selection, excluded_nothing
+from oracle_mcp.features.context.workspace import Workspace
 
 NO_GRAMMAR = "its language has no Code Map"
 NO_DEFINITIONS = "no definition was found"
@@ -49,7 +49,7 @@ def code_maps(
         raise _nothing_to_map(left_out)
     start, first_line = _position(cursor, len(mappable))
     maps = Maps(total=len(mappable))
-    maps.warnings = [f"{displayable(pattern)} excluded nothing." for pattern in selection.unused_exclusions]
+    maps.warnings = list(map(excluded_nothing, selection.unused_exclusions))
     unmapped: dict[str, str] = {}
     room = max_chars
     for position, choice in enumerate(mappable[start:], start):
@@ -110,10 +110,9 @@ def _position(cursor: str | None, total: int) -> tuple[int, int]:
 
 
 def _nothing_to_map(left_out: dict[str, str]) -> NotFound:
-    reasons = "; ".join(f"{path} ({reason})" for path, reason in list(left_out.items())[:5])
-    more = f"; and {len(left_out) - 5:,} more" if len(left_out) > 5 else ""
+    reasons = few([f"{path} ({reason})" for path, reason in left_out.items()])
     return NotFound(
-        f"No file can be mapped: {reasons}{more}." if left_out else "No file is named.",
+        f"No file can be mapped: {reasons}." if left_out else "No file is named.",
         f"Name files in {', '.join(language.name for language in LANGUAGES)}.",
         code=NO_FILES,
     )
