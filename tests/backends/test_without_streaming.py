@@ -23,8 +23,20 @@ async def test_a_whole_answer_comes_with_its_counts_and_its_finish(server, model
     assert "stream_options" not in server.requests[0].body
 
 
-async def test_a_provider_that_refuses_to_stream_is_asked_for_the_whole_answer(server):
-    server.script(UNVERIFIED, "Fine.")
+UNKNOWN_FIELD = {"detail": [{"loc": ["body", "stream_options"], "msg": "extra fields not permitted"}]}
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        UNVERIFIED,
+        Answer(status=422, error=UNKNOWN_FIELD),
+        Answer(status=422, error={"object": "error", "message": UNKNOWN_FIELD}),
+        Answer(status=400, error={"detail": "Streaming is not supported."}),
+    ],
+)
+async def test_a_provider_that_refuses_to_stream_is_asked_for_the_whole_answer(server, refusal):
+    server.script(refusal, "Fine.")
     assert (await ask("openai/mock")).text == "Fine."
     assert [request.body.get("stream", False) for request in server.requests] == [True, False]
 

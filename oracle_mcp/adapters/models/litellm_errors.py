@@ -75,7 +75,12 @@ def _refusal(chain: list[BaseException]) -> Any:
 def _message_in(refusal: Any) -> str | None:
     """Otherwise the user would be shown the whole body, as a Python literal."""
     try:
-        said = json.loads(refusal.content)["error"]
+        body = json.loads(refusal.content)
+        if "error" not in body:
+            # As FastAPI's servers and Mistral write it. litellm may report only the status.
+            said = body.get("message") or body["detail"]
+            return said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
+        said = body["error"]
         if isinstance(said, dict):
             # OpenRouter's own message may be only "Provider returned error".
             said = f"{said['message']} {(said.get('metadata') or {}).get('raw', '')}"
