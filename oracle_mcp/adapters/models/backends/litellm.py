@@ -7,7 +7,7 @@ import os
 import re
 import warnings
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -63,8 +63,9 @@ def _library() -> Any:
     table = "_FINISH_REASON_MAP"
     setattr(core_helpers, table, {**getattr(core_helpers, table, {}), **_FINISHES})
     # Otherwise a whole answer with such a reason fails validation, and its text and counts are lost.
-    litellm.Choices.model_fields["finish_reason"].annotation = str
-    litellm.Choices.model_rebuild(force=True)
+    with suppress(AttributeError, KeyError):
+        litellm.Choices.model_fields["finish_reason"].annotation = str
+        litellm.Choices.model_rebuild(force=True)
     litellm.suppress_debug_info = True
     # Otherwise it tokenizes the whole prompt, and passes its guess off as the provider's count.
     litellm.disable_token_counter = True
