@@ -339,6 +339,14 @@ def test_memory_docs_identity_and_instructions_reach_the_prompt(box, model):
     assert oracle_json("memory", "list")["total"] == 2
 
 
+def test_a_second_opinion_stays_with_the_runs_provider_under_a_gateway(box, model):
+    del box.env["ORACLE_MODEL"]
+    box.env.update(ORACLE_BACKEND="opencode", OPENCODE_API_BASE=f"{model.url}/v1")
+    model.script(call("second_opinion", question="Right?"), "Yes.", "Done.")
+    assert statuses(agent("Check", "--provider", "openai", "--model", "own")) == ["done"]
+    assert [request.model for request in model.requests] == ["own"] * 3
+
+
 def test_context_and_second_opinions_keep_forbidden_files_closed(box, model):
     box.write("billing.py", "def invoice_total():\n    return 1\n")
     box.write("private/invoice.py", "def invoice_total():\n    return 'CLOSED'\n")

@@ -23,7 +23,7 @@ from oracle_mcp.features.consult.brief import Guidance, compose
 from oracle_mcp.features.consult.reading import view_of
 from oracle_mcp.features.consult.recalling import memories_for
 from oracle_mcp.features.consult.records import PASTE, Style
-from oracle_mcp.features.consult.seats import seat_for
+from oracle_mcp.features.consult.seats import Seat, seat_for
 from oracle_mcp.features.consult.submitting import Plan, submit
 from oracle_mcp.features.consult.waiting import wait
 from oracle_mcp.features.context.bundle import pack
@@ -163,7 +163,8 @@ class OwnTools:
         bundle = pack(replace(run.project, cwd=run.project.root), settings, files=given.files)
         for item in bundle.files:
             fence.locate(item.path)
-        seats = [seat_for(name, None, settings, None) for name in settings.roster or [run.charter.route.id]]
+        own = run.charter.route
+        seats = [seat_for(name, None, settings, None) for name in settings.roster] or [Seat(own.id, own)]
         seats = [seat for seat in seats if not (seat.route and seat.route.backend == PASTE)]
         if not seats:
             raise BadInput("The roster has only paste lanes, which need a person.", "Do without an opinion.")
