@@ -97,6 +97,17 @@ def test_nothing_is_lost_from_an_extreme_answer(answer):
     assert "core" in text_of(json.loads(json.dumps(nodes_of(answer))))
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_bars_in_a_table_definitions_and_underscores_are_shown_as_written(end):
+    table = ["| Code | Verdict |", "|---|---|", "| `a || b` | unsafe |", "| c | int | None |"]
+    answer = end.join(["See pkg/__init__.py:1.", "", *table, "", "[warning]: slow"])
+    nodes = nodes_of(answer)
+    cells = [text_of([node]) for node in elements(nodes) if node["tag"] == "td"]
+    assert cells == ["a || b", "unsafe", "c", "int | None"]
+    assert text_of(nodes[-1:]) == "[warning]: slow"
+    assert marks(answer) == [("pkg/__init__.py:1", "not_sent")]
+
+
 PIECES = [
     *"*_`[]()<>!#|-~\\\n \t",
     "```",

@@ -6,17 +6,16 @@ A node is a string, or `{tag, children}` with `href`, `citation`, `colour`, `lan
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from functools import cache
 from itertools import accumulate
 from typing import Any
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from oracle_mcp.features.consult.citations.record import Citation
 from oracle_mcp.features.views.highlighting import Run, highlighted
 from oracle_mcp.features.views.marking import Mark, Marker
+from oracle_mcp.features.views.parsing import tokens_of
 
 Node = str | dict[str, Any]
 
@@ -27,7 +26,7 @@ _WEB_ADDRESS = re.compile(r"https?://[^\s/]", re.IGNORECASE)
 
 
 def nodes_of(text: str, citations: Sequence[Citation] = ()) -> list[Node]:
-    tokens = _parser().parse(text) if len(text) <= MOST_MARKDOWN_CHARS else None
+    tokens = tokens_of(text) if len(text) <= MOST_MARKDOWN_CHARS else None
     # The parser drops what is nested beyond its own limit.
     if tokens is None or any(token.level > _DEEPEST for token in tokens):
         return [{"tag": "plain", "children": [text]}]
@@ -41,11 +40,6 @@ def coloured(runs: Sequence[Run]) -> list[Node]:
     return [
         {"tag": "span", "colour": colour, "children": [text]} if colour else text for colour, text in runs
     ]
-
-
-@cache
-def _parser() -> MarkdownIt:
-    return MarkdownIt("js-default", {"maxNesting": _DEEPEST + 2})
 
 
 class _Tree:
