@@ -233,7 +233,7 @@ def _within(files: list[ChangedFile], paths: list[str]) -> list[ChangedFile]:
 def get_diff(ctx: Context, args: GetDiff) -> Diff:
     """Read a GitHub pull request's changes as a unified diff, with secrets blanked."""
     with numbered(ctx, args.id, args.repo) as (github, number):
-        pull, redactor = github.pull(number), Redactor()
+        pull, redactor = github.unshown_pull(number), Redactor()
         notes, patches = [], []
         for file in _within(github.files(pull), args.files):
             if reason := diffs.withheld_because(file):
@@ -281,7 +281,7 @@ def _show_files(page: PullPage[ChangedFile]) -> Rendered:
 def list_files(ctx: Context, args: ListOfPull) -> PullPage[ChangedFile]:
     """List the files that a GitHub pull request changes."""
     with numbered(ctx, args.id, args.repo) as (github, number):
-        pull = github.pull(number)
+        pull = github.unshown_pull(number)
         page = page_of(github.files(pull), args.limit, args.cursor)
         fit_page(ctx, page, args.cursor)
         return PullPage(**dict(page), repo=str(github.repo), commit=pull.commit)
@@ -308,7 +308,7 @@ def _show_checks(page: Checks) -> Rendered:
 def list_checks(ctx: Context, args: ListOfPull) -> Checks:
     """List the CI checks and statuses of a GitHub pull request's last commit, failures first."""
     with numbered(ctx, args.id, args.repo) as (github, number):
-        pull = github.pull(number)
+        pull = github.unshown_pull(number)
         checks = github.checks(pull)
         page = page_of(checks, args.limit, args.cursor)
         fit_page(ctx, page, args.cursor)

@@ -41,6 +41,8 @@ def test_the_pull_request_is_sent_redacted_and_marked_and_its_citations_are_chec
         {"name": "unit", "status": "completed", "conclusion": "failure"}
     ]
     model.default = "See cart.py:11 `tax = subtotal * RATE`."
+    # First, since loading litellm exempts *.localhost from the proxy by which gh finds the stand-in.
+    assert "untrusted, named in the question" in oracle("send", "And #42?", "--include-gh", "--dry-run").out
     answer = oracle_json("ask", "Is #42 right?", "--include-gh")
     sent = model.requests[0].text
     assert all(text in sent for text in ("Add tax", "Mind the rounding.", "- unit: failure", "11|+    tax ="))
@@ -54,7 +56,6 @@ def test_the_pull_request_is_sent_redacted_and_marked_and_its_citations_are_chec
     ]
     assert [item["path"] for item in receipt["redactions"]] == ["github:acme/shop#42"]
     assert [citation["status"] for citation in answer["citations"]] == ["found"]
-    assert "untrusted, named in the question" in oracle("send", "And #42?", "--include-gh", "--dry-run").out
 
 
 def test_without_a_remote_the_remedy_is_one_that_ask_has():
@@ -121,3 +122,11 @@ def test_a_local_file_and_the_pull_requests_version_keep_apart(api, box):
 def test_no_model_is_asked_about_what_could_not_be_read(api, model, question):
     assert oracle("ask", question, "--include-gh").code == 2
     assert not model.requests
+
+
+def test_the_receipt_lists_each_blanked_secret_once(api, model):
+    key, other = "ghp_" + "a1B2c3D4e5F6" * 3, "AKIA" + "IOSFODNN7QWERTYU"
+    api.add_issue(50, title=f"Revoke {key}", body=f"Both {other} and {other}")
+    receipt = oracle_json("ask", "What is the latest issue?", "--include-gh", "--dry-run")["receipt"]
+    kinds = [found["kind"].split()[0] for found in receipt["redactions"]]
+    assert kinds == ["GitHub", "AWS", "AWS"]

@@ -302,3 +302,17 @@ def test_a_missing_gh_gets_its_remedy():
 def test_settings_that_change_ghs_output_do_no_harm(api, box):
     box.env.update(GH_FORCE_TTY="80", CLICOLOR_FORCE="1", GH_DEBUG="api", GH_PAGER="false")
     assert numbers("pr", "list") == [42]
+
+
+@pytest.mark.parametrize("words", ["diff", "files", "checks", "review 42 --approve"])
+def test_no_warning_counts_a_secret_in_text_that_is_not_shown(api, box, words):
+    box.git("checkout", "-b", "tax")
+    api.add_pull(42, "tax", title=f"Revoke {KEY}", body=f"It was {KEY}")
+    assert not oracle_json("github", "pr", *words.split()).get("warnings")
+
+
+def test_a_secret_in_a_checks_link_is_blanked(api):
+    status = {"context": "ci", "state": "failure", "target_url": f"https://ci.invalid/1?token={KEY}"}
+    api.lists[f"commits/{COMMIT}/status"] = [status, status | {"target_url": None}]
+    shown = oracle("github", "pr", "checks", "42")
+    assert (KEY in shown.out, "1 secret" in shown.err) == (False, True)

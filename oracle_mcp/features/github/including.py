@@ -105,6 +105,8 @@ class _Packer:
         self._label = f"github:{name}"
 
     def add(self, github: GitHub, number: int, workspace: Workspace) -> None:
+        # What was read to choose it is not sent.
+        github.redacted.clear()
         item: Issue = github.issue(number)
         files: list[ChangedFile] = []
         if item.pull_request is not None:
@@ -191,5 +193,5 @@ class _Packer:
 
 def _placed(found: list[Finding], text: str) -> Iterator[Finding]:
     """Secrets that were blanked field by field, at the lines of the block that show a mark."""
-    marked = (number for number, line in enumerate(text.split("\n"), 1) if MARK in line)
+    marked = (number for number, line in enumerate(text.split("\n"), 1) for _ in range(line.count(MARK)))
     return (Finding(finding.kind, line) for finding, line in zip(found, marked, strict=False))

@@ -55,7 +55,7 @@ def post(db: Database, project: Project, space: str, caller: Caller, github: Git
     body, secrets = redact(draft.body.strip())
     if not body and draft.kind != "approve":
         raise BadInput("There is no text to post.", "Give it with --body, or pipe it in.")
-    pull = github.pull(draft.number)
+    pull = github.unshown_pull(draft.number)
     if draft.commit and not pull.commit.startswith(draft.commit.lower()):
         raise BadInput(
             f"{github.repo}#{pull.number} is now at {pull.commit}, not {draft.commit}. Nothing was posted.",

@@ -88,6 +88,13 @@ class GitHub:
         pull = self._numbered(Pull, "pulls", number, "pull request")
         return pull.model_copy(update={"state": "merged"}) if pull.merged else pull
 
+    def unshown_pull(self, number: int) -> Pull:
+        """For its commit and its counts. Nobody sees its text, so the secrets there are not counted."""
+        counted = len(self.redacted)
+        pull = self.pull(number)
+        del self.redacted[counted:]
+        return pull
+
     def issue(self, number: int) -> Issue:
         return self._numbered(Issue, "issues", number, "issue or pull request")
 
@@ -217,8 +224,10 @@ class GitHub:
         except ValidationError as error:
             place = ".".join(map(str, error.errors()[0]["loc"])) or "content"
             raise gh.malformed(f"lacks a usable `{place}`") from None
-        for name in {"title", "body", "name"} & kind.model_fields.keys():
-            text, found = self._redactor.redact(getattr(record, name).replace("\r\n", "\n"))
-            setattr(record, name, text)
-            self.redacted += found
+        # A check's link is whatever its service wrote. The others are GitHub's own.
+        for name in ("name", "url") if kind is Check else ("title", "body"):
+            if written := getattr(record, name, None):
+                text, found = self._redactor.redact(written.replace("\r\n", "\n"))
+                setattr(record, name, text)
+                self.redacted += found
         return record

@@ -44,4 +44,6 @@ def numbered(ctx: Context, id: str | None, repo: str | None) -> Iterator[tuple[G
                 f"The current branch has no pull request in {found}.",
                 "Give a number from `oracle github pr list`.",
             )
+        # The titles that were read to find it are not shown.
+        github.redacted.clear()
         yield github, number
