@@ -158,3 +158,10 @@ async def test_a_slow_model_is_waited_for_again_and_asked_once(model, pricing, m
         outside = await tool_error(client, "oracle_web_extract", url=pricing, schema="../plans.json")
     assert (first["status"], second["data"], len(model.requests)) == ("running", DATA, 1)
     assert outside["code"] == "ORACLE_DENIED"
+
+
+def test_a_value_that_the_page_lacks_is_doubted_when_the_result_is_collected_later(model, pricing):
+    model.default = Answer(json.dumps({"plan": "Team", "price": "$999"}))
+    first = extract("plan,price", url=pricing)
+    later = extract("plan,price", "--consultation", first["consultation_id"], url=pricing)
+    assert later["warnings"] == first["warnings"] == ['The page does not say, in these words: "$999".']

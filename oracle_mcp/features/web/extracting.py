@@ -21,6 +21,8 @@ from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.consult import control
 from oracle_mcp.features.consult.brief import Brief, Guidance, compose
 from oracle_mcp.features.consult.discovery import Quietly
+from oracle_mcp.features.consult.jobs import job_of
+from oracle_mcp.features.consult.lanes import lanes_of
 from oracle_mcp.features.consult.reading import view_of
 from oracle_mcp.features.consult.records import PASTE, UNFINISHED, Style
 from oracle_mcp.features.consult.seats import seat_for
@@ -37,6 +39,7 @@ from oracle_mcp.store.database import Database
 MODE = "extract"
 MCP_SECONDS = 45.0
 _MOST_DOUBTS = 5
+_BEFORE_THE_PAGE = f"{UNTRUSTED}\n\nTitle: "
 _REQUEST = (
     "Extract data from the page above. Reply with one JSON value that fits the JSON Schema below, in a "
     "single code block, with no prose and no citations. Copy values as the page gives them. Use null for "
@@ -98,7 +101,7 @@ class Extraction:
 
     def _by_model(self, url: str, model: str | None, consultation_id: str | None) -> Extracted:
         """It is a stored consultation, with a receipt and under the caps."""
-        db, page = self.database(), None
+        db, is_new = self.database(), not consultation_id
         if consultation_id:
             self._require_own(db, consultation_id, url)
         else:
@@ -120,12 +123,13 @@ class Extraction:
         )
         try:
             watcher = Quietly(self.observer, "reading the page")
-            wait(db, self.settings, consultation_id, watcher, left, just_started=page is not None)
+            wait(db, self.settings, consultation_id, watcher, left, just_started=is_new)
         except KeyboardInterrupt:
             control.cancel(db, consultation_id)
             raise
         with db.read() as session:
             lane = view_of(session, consultation_id).lanes[0]
+            sent = job_of(session, lanes_of(session, consultation_id)[0]).sent
         result = Extracted(url=url, model=lane.model_id, consultation_id=consultation_id)
         if lane.status in UNFINISHED:
             self.warnings.append(
@@ -139,10 +143,7 @@ class Extraction:
         except OracleError as error:
             error.suggestion += f" `oracle session {consultation_id}` shows the consultation."
             raise
-        self.warnings += [
-            *lane.warnings,
-            *(_doubts(result.data, f"{page['title']} {page['content']}") if page else ()),
-        ]
+        self.warnings += [*lane.warnings, *_doubts(result.data, sent[0].text.partition(_BEFORE_THE_PAGE)[2])]
         return result
 
     def _require_own(self, db: Database, consultation_id: str, url: str) -> None:
@@ -155,7 +156,7 @@ class Extraction:
 
     def _brief(self, url: str, title: str, content: str) -> Brief:
         label = redact(url).text
-        text, found = redact(f"{UNTRUSTED}\n\nTitle: {title}\n\n{content}")
+        text, found = redact(f"{_BEFORE_THE_PAGE}{title}\n\n{content}")
         part = blocks.block("text", label, text, notes={"trust": "untrusted"})
         bundle = Bundle(
             parts=[part],
