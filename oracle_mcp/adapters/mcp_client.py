@@ -23,6 +23,7 @@ from mcp_types import ContentBlock, EmbeddedResource, ResourceLink, TextContent,
 
 from oracle_mcp.adapters import mcp_sdk
 from oracle_mcp.adapters.models.protocol import ToolSpec
+from oracle_mcp.core.addresses import is_this_machine
 from oracle_mcp.core.caller import CHILD_MARKER
 from oracle_mcp.core.errors import Unavailable, first_line
 from oracle_mcp.core.secrets import redact
@@ -94,9 +95,12 @@ async def _transport(server: McpServer, cwd: Path, stderr: TextIO, stack: AsyncE
         return stdio_client(program, errlog=stderr)
     url = str(server.url)
     headers = {"Authorization": f"Bearer {os.environ[server.token_env].strip()}"} if server.token_env else {}
+    # A client with a transport of its own uses no proxy, which would get the token and reach its own machine.
+    direct = httpx2.AsyncHTTPTransport() if is_this_machine(urlsplit(url).hostname or "") else None
+    client = partial(httpx2.AsyncClient, transport=direct)
     if urlsplit(url).path.rstrip("/").endswith("/sse"):
-        return sse_client(url, headers, max_sse_event_size=_LARGEST_RESULT_BYTES)
-    http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=CALL_SECONDS))
+        return sse_client(url, headers, httpx_client_factory=client, max_sse_event_size=_LARGEST_RESULT_BYTES)
+    http = await stack.enter_async_context(client(headers=headers, timeout=CALL_SECONDS))
     # Otherwise one dropped connection would end the server's tools for the rest of the run.
     return streamable_http_client(
         url, http_client=http, max_sse_event_size=_LARGEST_RESULT_BYTES, keep_open_on_network_error=True

@@ -11,6 +11,7 @@ from mcp_types import EmbeddedResource, ImageContent, ResourceLink, TextContent,
 from oracle_mcp.adapters.mcp_client import connect
 from oracle_mcp.core.errors import Unavailable
 from oracle_mcp.core.settings.schema import McpServer
+from tests.support.stand_in import StandIn
 
 PARTS = [
     TextContent(text=""),
@@ -50,3 +51,13 @@ def test_embedded_files_arrive_beside_a_large_image_after_a_dropped_connection(b
         "[repo://a.py]\nx = 1\n[a link to repo://b.py]\n[image content, not shown]",
         True,
     )
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/sse"])
+def test_a_server_on_this_machine_is_not_reached_through_a_proxy(box, path):
+    with StandIn() as proxy, StandIn() as server:
+        box.env.update(HTTP_PROXY=proxy.url, TOKEN="private")
+        entry = McpServer(name="own", url=server.url + path, token_env="TOKEN")
+        with pytest.raises(Unavailable), connect(entry, box.repo, threading.Event()):
+            pass
+    assert (proxy.requests, server.requests[0].headers["Authorization"]) == ([], "Bearer private")
