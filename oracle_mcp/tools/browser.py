@@ -22,6 +22,11 @@ class Check(Input):
     selectors: bool = Field(False, description="Also check that the page's elements can still be found.")
 
 
+def _may_end_sign_in(ctx: Context) -> bool:
+    """A model may not close the window in which a person is signing in."""
+    return ctx.caller.role == "operator"
+
+
 def _show(status: Status) -> Rendered:
     kind = "for signing in" if not status.automated else f"{status.in_use} using it"
     facts = {
@@ -84,9 +89,7 @@ def status(ctx: Context, args: Check) -> Status:
     """Show whether Browser Mode is on, running and signed in to ChatGPT. No prompt is sent."""
     if not (args.live or args.selectors):
         return control.status(ctx.settings)
-    # A model may not close the window in which a person is signing in.
-    by_a_person = ctx.caller.role == "operator"
-    return control.live_status(ctx.settings, selectors=args.selectors, end_sign_in=by_a_person)
+    return control.live_status(ctx.settings, selectors=args.selectors, end_sign_in=_may_end_sign_in(ctx))
 
 
 @tool(
@@ -121,4 +124,4 @@ def _show_stopped(result: Stopped) -> str:
 )
 def stop(ctx: Context, args: Forcing) -> Stopped:
     """Close the browser that Oracle started. Its profile and sign-in stay."""
-    return Stopped(stopped=chrome.stop(force=args.force))
+    return Stopped(stopped=chrome.stop(force=args.force, end_sign_in=_may_end_sign_in(ctx)))

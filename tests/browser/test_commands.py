@@ -159,6 +159,7 @@ async def test_signing_in_is_not_automated_and_lasts(box, site):
     async with memory_client() as client:
         assert (await tool_error(client, "oracle_ask", question="Why?"))["code"] == "ORACLE_BROWSER_BUSY"
         assert (await tool_error(client, "oracle_browser_status", live=True))["code"] == "ORACLE_BROWSER_BUSY"
+        assert (await tool_error(client, "oracle_browser_stop", force=True))["code"] == "ORACLE_BROWSER_BUSY"
         assert oracle_json("browser", "status", "--live")["account"] == "signed in"
         assert (await tool_result(client, "oracle_browser_stop"))["stopped"]
         assert not (await tool_result(client, "oracle_browser_status"))["running"]

@@ -81,12 +81,8 @@ def endpoint(setup: Setup, *, end_sign_in: bool = False) -> str:
     """The address of the automated browser, which is started if need be."""
     with _launch_lock():
         current = running()
-        if current and not current.automated and not end_sign_in:
-            raise OracleError(
-                "Oracle's browser is open for signing in.",
-                "Sign in, then close it or run `oracle browser status --live`.",
-                code=faults.BUSY,
-            )
+        if not end_sign_in:
+            _spare_sign_in(current)
         # A changed setting waits until nothing else uses the browser.
         if current and not current.suits(setup) and (not current.automated or users() <= 1):
             _end(current)
@@ -121,11 +117,13 @@ def open_for_sign_in(setup: Setup, *, force: bool) -> int:
         raise _did_not_start(setup)
 
 
-def stop(*, force: bool) -> bool:
+def stop(*, force: bool, end_sign_in: bool = True) -> bool:
     """False when nothing was running."""
     if not running():
         return False
     with _launch_lock():
+        if not end_sign_in:
+            _spare_sign_in(running())
         return _stop(force)
 
 
@@ -140,6 +138,15 @@ def users() -> int:
 
 def _launch_lock() -> FileLock:
     return FileLock(state_file("launch.lock"))
+
+
+def _spare_sign_in(current: Running | None) -> None:
+    if current and not current.automated:
+        raise OracleError(
+            "Oracle's browser is open for signing in.",
+            "Sign in, then close it or run `oracle browser status --live`.",
+            code=faults.BUSY,
+        )
 
 
 def _stop(force: bool) -> bool:
