@@ -167,3 +167,8 @@ def test_a_formula_is_given_once_as_tex():
 )
 def test_what_the_libraries_cannot_take_does_not_lose_the_page(html):
     assert "Tea" in markup.to_markdown(html, "https://example.com/", whole_page=True)[1]
+
+
+def test_a_button_inside_a_sentence_stays_and_one_after_it_goes():
+    page = "<main><p>Do not press <button>Reset</button> yet.</p><p>Run ls<button>Copy</button></p></main>"
+    assert markdown(page) == "Do not press Reset yet.\n\nRun ls"

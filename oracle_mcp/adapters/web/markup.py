@@ -22,6 +22,9 @@ _NEVER_SHOWN = "//script | //style | //template | //svg | //iframe | //input | /
 _LINE_NUMBERS = ("linenos", "lineno", "linenodiv", "gutter", "line-numbers-rows", "lnt")
 _AROUND_CONTENT = (
     ".//nav | .//*[@role='navigation' or @role='search'] | .//button[not(ancestor::*[self::h2 or self::h3])]"
+    # One inside a sentence is a word of it, such as a term with a tooltip.
+    "[not((parent::p or parent::li or parent::td)"
+    " and preceding-sibling::text()[normalize-space()] and following-sibling::text()[normalize-space()])]"
 )
 _PAGE_FRAME = "/html/body/header | //footer | //*[@role='banner' or @role='contentinfo']"
 _MAIN = ("//main | //*[@role='main']", "//article")
