@@ -165,3 +165,16 @@ def test_a_value_that_the_page_lacks_is_doubted_when_the_result_is_collected_lat
     first = extract("plan,price", url=pricing)
     later = extract("plan,price", "--consultation", first["consultation_id"], url=pricing)
     assert later["warnings"] == first["warnings"] == ['The page does not say, in these words: "$999".']
+
+
+def test_a_secret_in_the_schema_goes_to_no_service(services):
+    set_up(services, "agentql")
+    services.replies[QUERY_DATA] = {"data": {"password": "none"}}
+    token = "ghp_" + "a1B2c3D4e5F6" * 3
+    wanted = {"password": {"type": "string", "description": f"Such as {token}"}}
+    result = extract(json.dumps({"type": "object", "properties": wanted}))
+    assert (result["data"], result["warnings"]) == (
+        {"password": "none"},
+        ["1 secret in the schema: blanked."],
+    )
+    assert token not in services.requests[0].json["query"]

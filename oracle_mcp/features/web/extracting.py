@@ -13,7 +13,7 @@ from oracle_mcp.adapters.models.protocol import Options
 from oracle_mcp.adapters.web import providers
 from oracle_mcp.core.caller import Caller
 from oracle_mcp.core.errors import BadInput, OracleError
-from oracle_mcp.core.phrases import preview
+from oracle_mcp.core.phrases import counted, preview
 from oracle_mcp.core.progress import Observer
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import redact
@@ -78,6 +78,8 @@ class Extraction:
             why = "The address of an allowed host goes to no service unless that service is named."
             attempts += [Attempt(provider=name, status="skipped", message=why) for name in names[:-1]]
             names = names[-1:]
+        if self.shape.blanked:
+            self.warnings.append(f"{counted(self.shape.blanked, 'secret')} in the schema: blanked.")
         result = first_success({name: steps[name] for name in names}, attempts, self.observer)
         if self.shape.fields and result.data:
             missing = [name for name, value in result.data.items() if value is None]

@@ -9,6 +9,7 @@ from typing import Any
 from oracle_mcp.core import jsonc
 from oracle_mcp.core.errors import BadInput, OracleError, TooLarge
 from oracle_mcp.core.phrases import preview
+from oracle_mcp.core.secrets import Finding, redact
 from oracle_mcp.features.web.attempts import NOTHING_FOUND
 
 LONGEST_SCHEMA = 50_000
@@ -22,6 +23,8 @@ class Shape:
     schema: dict[str, Any]
     fields: list[str] | None = None
     """Set when only names were given. Any value then fits, and null means that the page lacks it."""
+    blanked: int = 0
+    """How many secrets the schema's texts held."""
 
     def checked(self, data: Any, who: str) -> Any:
         from jsonschema.exceptions import UnknownType, best_match
@@ -132,7 +135,20 @@ def _described(schema: dict[str, Any]) -> Shape:
         ) from None
     if re.search(r'"\$(?:dynamicRef|ref)": "[^#]', json.dumps(schema)):
         raise BadInput("The schema refers to another document.", "Put what it needs under `$defs`.")
-    return Shape(schema)
+    found: list[Finding] = []
+    return Shape(_without_secrets(schema, found), blanked=len(found))
+
+
+def _without_secrets(value: Any, found: list[Finding]) -> Any:
+    """Text by text, since a property's name, such as `password`, says nothing of what follows it."""
+    if isinstance(value, dict):
+        return {name: _without_secrets(inner, found) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(inner, found) for inner in value]
+    if isinstance(value, str):
+        value, secrets = redact(value)
+        found += secrets
+    return value
 
 
 def _container(schema: Any) -> str | None:
