@@ -111,9 +111,10 @@ def start(ctx: Context, args: Listen) -> Status:
     settings = settings_for(ctx, args)
     state, notices = runtime_client.start(ctx.caller, ctx.project.root, settings)
     asked = {name: getattr(settings, name) for name in ("host", "port", "remote") if getattr(args, name)}
-    if notices is None and any(getattr(state, name) != value for name, value in asked.items()):
+    elsewhere = args.operator_port and state.remote and not state.url.endswith(f":{args.operator_port}")
+    if notices is None and (elsewhere or any(getattr(state, name) != value for name, value in asked.items())):
         raise OracleError(
-            f"A Runtime is already running at {state.public_url or state.url}, "
+            f"A Runtime is already running at {' and '.join(filter(None, [state.public_url, state.url]))}, "
             f"{'with' if state.remote else 'without'} --remote, which is not what was asked for.",
             "Run `oracle daemon stop`, then start it again.",
             code=runtime_state.ALREADY_RUNNING,

@@ -265,3 +265,13 @@ def test_the_log_rotates_and_hides_tokens(box, monkeypatch):
     for text in (path.read_text() for path in logs):
         assert 0 < len(text) <= 500
         assert not any(secret in text for secret in ("one", "two", "three", "abab", "\x1b"))
+
+
+def test_another_operator_port_than_the_running_one_is_refused():
+    start = ("daemon", "start", "--remote", "--port", 0)
+    port = oracle_json(*start)["url"].rpartition(":")[2]
+    try:
+        assert oracle_json(*start, "--operator-port", port)["already_running"]
+        assert oracle(*start, "--operator-port", 1, "--json").error["code"] == "ORACLE_RUNTIME_RUNNING"
+    finally:
+        oracle("daemon", "stop")
