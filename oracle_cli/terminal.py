@@ -9,7 +9,8 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text
 
-from oracle_cli.markdown import PARSER, FaithfulMarkdown
+from oracle_cli.markdown import FaithfulMarkdown
+from oracle_mcp.core.markdown import PARSER
 from oracle_mcp.core.phrases import inert
 from oracle_mcp.core.progress import Activity
 

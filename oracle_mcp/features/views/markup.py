@@ -12,10 +12,10 @@ from urllib.parse import unquote
 
 from markdown_it.token import Token
 
+from oracle_mcp.core.markdown import tokens_of
 from oracle_mcp.features.consult.citations.record import Citation
 from oracle_mcp.features.views.highlighting import Run, highlighted
 from oracle_mcp.features.views.marking import Mark, Marker
-from oracle_mcp.features.views.parsing import tokens_of
 
 Node = str | dict[str, Any]
 
