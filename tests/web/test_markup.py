@@ -172,3 +172,13 @@ def test_what_the_libraries_cannot_take_does_not_lose_the_page(html):
 def test_a_button_inside_a_sentence_stays_and_one_after_it_goes():
     page = "<main><p>Do not press <button>Reset</button> yet.</p><p>Run ls<button>Copy</button></p></main>"
     assert markdown(page) == "Do not press Reset yet.\n\nRun ls"
+
+
+def test_answers_beside_a_question_in_an_article_are_kept():
+    question = "<p>I open a pool and never see it closed, though the program has ended by then.</p>" * 4
+    answers = "".join(
+        f"<div><p>Answer {n}: dispose of the engine after its last session.</p></div>" for n in "123"
+    )
+    html = f"<html><body><nav>Home</nav><div><article>{question}</article>{answers}</div></body></html>"
+    text = markup.to_markdown(html, "https://example.com/", whole_page=False)[1]
+    assert (text.count("Answer"), "Home" in text) == (3, False)

@@ -31,6 +31,7 @@ _MAIN = ("//main | //*[@role='main']", "//article")
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-(?!default|none)([\w+#]+)")
 # Less than this share of a page's text is taken for a teaser or an empty frame.
 _LEAST_SHARE = 0.2
+_ARTICLE_SHARE = 0.8
 _MOST = 0.98
 _ESSENTIALS = "count(.//pre | .//h1)"
 _CONTAINERS = ("body", "div", "section", "article", "main", "form", "center")
@@ -176,8 +177,8 @@ def _marked_main(page: Any) -> Any:
         outermost = [element for element in found if set(element.iterancestors()).isdisjoint(found)]
         if len(outermost) != 1:
             continue
-        # `main` is believed unless it is empty; an `article` may be one teaser among other things.
-        if _size(outermost[0]) > (_size(page) * _LEAST_SHARE if outermost[0].tag == "article" else 0):
+        # `main` is believed unless it is empty; an `article` may be a teaser, or a question alone.
+        if _size(outermost[0]) > (_size(page) * _ARTICLE_SHARE if outermost[0].tag == "article" else 0):
             return outermost[0]
     return None
 
@@ -218,6 +219,9 @@ def _located_main(page: Any) -> Any:
         named = element.tag == "aside" or _FRAME_NAME.search(f"{element.get('class')} {element.get('id')}")
         if named and not weights[element] and element.find(".//pre") is None:
             element.drop_tree()
+    # trafilatura stops at the end of an `article`, where a question's answers begin.
+    for paragraph in page.xpath("(//article)[1]/following::p"):
+        weights.update(dict.fromkeys(paragraph.iterancestors(), len(paragraph.text_content().split())))
     main, essentials, size = page, page.xpath(_ESSENTIALS), _size(page)
     while (inner := max(main.iterchildren(*_CONTAINERS), key=weights.__getitem__, default=None)) is not None:
         has_the_prose = weights[inner] > weights[page] * _MOST
