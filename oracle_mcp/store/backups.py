@@ -11,7 +11,7 @@ from oracle_mcp.core.project import home_dir
 from oracle_mcp.store import copies, engines, transfer
 from oracle_mcp.store.database import HEAD, Database, stored_revision
 
-_SIDE_FILES = ("-wal", "-shm", "-journal", ".created")
+_SIDE_FILES = (*engines.LOG_SUFFIXES, ".created")
 
 
 def write(db: Database, path: Path, report: Callable[[str], None]) -> dict[str, int]:

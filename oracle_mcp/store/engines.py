@@ -17,6 +17,7 @@ from oracle_mcp.core.project import home_dir
 from oracle_mcp.store import postgresql
 from oracle_mcp.store.tables.columns import json_bytes
 
+LOG_SUFFIXES = ("-wal", "-shm", "-journal")
 LOCK_SECONDS = 30
 _TURN_MILLISECONDS = 20
 # It brought RETURNING.
@@ -100,7 +101,7 @@ def create(address: URL, *, wal: bool) -> Engine:
 
 def files_of(path: Path) -> list[Path]:
     """All that SQLite writes to. It makes its logs with the mode that the database has at the time."""
-    return [path, *(path.with_name(path.name + suffix) for suffix in ("-wal", "-shm", "-journal"))]
+    return [path, *(path.with_name(path.name + suffix) for suffix in LOG_SUFFIXES)]
 
 
 def mark_in_use(path: Path) -> None:

@@ -14,6 +14,7 @@ from oracle_mcp.features.agent.workspace.steering import Steering, find_steering
 from oracle_mcp.features.context.ignores import Rules
 from oracle_mcp.features.context.workspace import displayable
 from oracle_mcp.features.governance.policy import Policy
+from oracle_mcp.store.engines import LOG_SUFFIXES
 
 LONGEST_PATH = 4096
 STATE_FOLDERS = (".git", ".oracle", ".hg", ".jj", ".svn")
@@ -38,7 +39,7 @@ class Fence:
         self._forbidden, self._allowed = Rules(self._forbidden_globs), Rules(self._allowed_globs)
         named = [Path(os.environ[name]) for name in _MOVED_CREDENTIALS.split() if os.environ.get(name)]
         if database := re.match(r"sqlite[^:]*:///([^?]+)", settings.database.url or ""):
-            named += [expanded(database[1] + ending) for ending in ("", "-wal", "-shm", "-journal")]
+            named += [expanded(database[1] + ending) for ending in ("", *LOG_SUFFIXES)]
         places = [home_dir(), *named, *(Path.home() / name for name in _CREDENTIALS.split())]
         self.private = list(dict.fromkeys(map(resolved, places)))
         """Oracle's home and the user's credentials, wherever they are."""
