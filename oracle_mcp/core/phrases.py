@@ -24,6 +24,11 @@ def dollars(amount: float | None) -> str:
     return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
 
 
+def few(items: list[str]) -> str:
+    """The first five, and how many more there are."""
+    return ", ".join(items[:5]) + (f" and {len(items) - 5:,} more" if len(items) > 5 else "")
+
+
 def first_few(warnings: list[str], most: int = 10, how_to_see_all: str = "") -> list[str]:
     if len(warnings) <= most:
         return warnings

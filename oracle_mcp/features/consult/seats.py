@@ -9,13 +9,12 @@ from oracle_mcp.adapters.models import routes
 from oracle_mcp.adapters.models.protocol import Media, Options, Route
 from oracle_mcp.core.clock import new_id
 from oracle_mcp.core.errors import BadInput, OracleError, TooLarge
-from oracle_mcp.core.phrases import counted
+from oracle_mcp.core.phrases import counted, few
 from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.consult import turns
 from oracle_mcp.features.consult.brief import Brief
 from oracle_mcp.features.consult.records import PASTE, UNFINISHED, Receipt
 from oracle_mcp.features.consult.turns import Turn
-from oracle_mcp.features.context.receipt import few
 from oracle_mcp.features.context.tokens import count_tokens
 from oracle_mcp.store.tables.consultations import Lane
 

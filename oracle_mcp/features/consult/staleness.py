@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from oracle_mcp.core.phrases import few
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import Redactor
 from oracle_mcp.core.settings.schema import Settings
@@ -10,7 +11,6 @@ from oracle_mcp.features.consult.turns import Turn
 from oracle_mcp.features.context import blocks
 from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.reading import LeftOut, read_bytes
-from oracle_mcp.features.context.receipt import few
 
 
 def warnings_for(project: Project, settings: Settings, history: Iterable[Turn]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from oracle_mcp.adapters.models.protocol import Media
 from oracle_mcp.core.errors import BadInput, NotFound, TooLarge
+from oracle_mcp.core.phrases import few
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import Finding, Redactor
 from oracle_mcp.core.settings.schema import Settings
@@ -23,7 +24,7 @@ from oracle_mcp.features.context.reading import (
     read_bytes,
     size_of,
 )
-from oracle_mcp.features.context.receipt import Redaction, SentItem, Skipped, few
+from oracle_mcp.features.context.receipt import Redaction, SentItem, Skipped
 from oracle_mcp.features.context.selection import NO_FILES, TO_THE_END, Choice, Selection, excluded_nothing
 from oracle_mcp.features.context.workspace import Workspace, displayable
 

@@ -7,11 +7,6 @@ from pydantic import ConfigDict
 from oracle_mcp.core.records import Record, omitted_when_empty
 
 
-def few(items: list[str]) -> str:
-    """The first five, and how many more there are."""
-    return ", ".join(items[:5]) + (f" and {len(items) - 5:,} more" if len(items) > 5 else "")
-
-
 class SentItem(Record):
     # A server gives the same one to each question about an unchanged file.
     model_config = ConfigDict(frozen=True)

@@ -13,7 +13,7 @@ from oracle_mcp.adapters.models.protocol import Options
 from oracle_mcp.adapters.web import providers
 from oracle_mcp.core.caller import Caller
 from oracle_mcp.core.errors import BadInput, OracleError
-from oracle_mcp.core.phrases import counted, preview
+from oracle_mcp.core.phrases import counted, few, preview
 from oracle_mcp.core.progress import Observer
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import redact
@@ -38,7 +38,6 @@ from oracle_mcp.store.database import Database
 
 MODE = "extract"
 MCP_SECONDS = 45.0
-_MOST_DOUBTS = 5
 _BEFORE_THE_PAGE = f"{UNTRUSTED}\n\nTitle: "
 _REQUEST = (
     "Extract data from the page above. Reply with one JSON value that fits the JSON Schema below, in a "
@@ -198,7 +197,4 @@ def _doubts(data: Any, page: str) -> list[str]:
         for text in dict.fromkeys(texts)
         if bare(text) not in said
     ]
-    more = f" and {len(absent) - _MOST_DOUBTS:,} more" * (len(absent) > _MOST_DOUBTS)
-    return [f"The page does not say, in these words: {', '.join(absent[:_MOST_DOUBTS])}{more}."] * bool(
-        absent
-    )
+    return [f"The page does not say, in these words: {few(absent)}."] * bool(absent)

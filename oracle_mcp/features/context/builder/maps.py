@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from oracle_mcp.core.errors import BadInput, NotFound
+from oracle_mcp.core.phrases import few
 from oracle_mcp.core.project import Project
 from oracle_mcp.core.secrets import Redactor
 from oracle_mcp.core.settings.schema import Settings
@@ -13,7 +14,7 @@ from oracle_mcp.features.context.builder.outline import outline
 from oracle_mcp.features.context.builder.source import Source, map_lines, map_part, source_of
 from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.reading import LeftOut, read_bytes
-from oracle_mcp.features.context.receipt import Redaction, Skipped, few
+from oracle_mcp.features.context.receipt import Redaction, Skipped
 from oracle_mcp.features.context.selection import NO_FILES, Choice, Selection, excluded_nothing
 from oracle_mcp.features.context.workspace import Workspace
 
