@@ -47,3 +47,19 @@ def model(box):
     with ModelServer() as server:
         box.env.update(server.env(), ORACLE_MODEL="openai/stand-in", ORACLE_WORKER="inline")
         yield server
+
+
+@pytest.fixture
+def move(box, monkeypatch):
+    """Works in a folder `before`. Calling it renames that to `after`, and gives the old path."""
+    old, new = box.folder / "before", box.folder / "after"
+    old.mkdir()
+    monkeypatch.chdir(old)
+
+    def moved():
+        monkeypatch.chdir(box.folder)
+        old.rename(new)
+        monkeypatch.chdir(new)
+        return str(old)
+
+    return moved

@@ -6,6 +6,7 @@ It is a SQLite file in Oracle's home. Git takes no part, so no filter, line-end 
 import hashlib
 import json
 import os
+import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterator
@@ -55,10 +56,14 @@ def as_state(fields: list[Any] | None) -> State | None:
     return State(*fields) if fields else None
 
 
+def _folder_of(root: Path) -> Path:
+    return home_dir() / "snapshots" / digest_of(os.fsencode(root))[:32]
+
+
 class SnapshotStore:
     def __init__(self, root: Path, wal: bool = False) -> None:
         """`wal` makes writing quicker, and lasts once it is set."""
-        self.folder = home_dir() / "snapshots" / digest_of(os.fsencode(root))[:32]
+        self.folder = _folder_of(root)
         with self._explained():
             for folder in (home_dir(), self.folder.parent, self.folder):
                 private_dir(folder)
@@ -130,6 +135,29 @@ class SnapshotStore:
                     UNION SELECT coalesce(json_extract(before, '$[2]'), '') FROM changes
                     UNION SELECT coalesce(json_extract(after, '$[2]'), '') FROM changes)"""
             )
+
+    def absorb(self, former_root: Path) -> None:
+        """Copy the record that this workspace had at another path. Doing it twice adds nothing."""
+        former = _folder_of(former_root)
+        if not (former / "store.db").exists():
+            return
+        self._rows("ATTACH ? AS former", str(former / "store.db"))
+        with self.writing(flushed=True):
+            self._rows("INSERT OR IGNORE INTO main.contents SELECT * FROM former.contents")
+            self._rows("INSERT OR IGNORE INTO main.notes SELECT * FROM former.notes")
+            self._rows(
+                """INSERT INTO main.changes SELECT NULL, run, path, before, after FROM former.changes
+                WHERE run NOT IN (SELECT run FROM main.changes) ORDER BY number"""
+            )
+            for pulse in former.glob("*.pulse"):
+                shutil.copy2(pulse, self.folder)
+        self._rows("DETACH former")
+
+    @staticmethod
+    def erase(root: Path) -> None:
+        """The copies that an undo made stay, since it told the user where they are."""
+        for file in filter(Path.is_file, _folder_of(root).glob("*")):
+            file.unlink()
 
     def _rows(self, statement: str, *values: object) -> list[Any]:
         with self._explained():

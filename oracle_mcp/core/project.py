@@ -67,8 +67,8 @@ def repository_of(folder: Path) -> tuple[Path | None, str]:
         shared = _shared_git_dir(candidate)
         if shared is not None:
             # Naming the main worktree keeps a plain folder's records after `git init`.
-            return candidate, _storable(shared.parent if shared.name == ".git" else shared)
-    return None, _storable(folder)
+            return candidate, key_of(shared.parent if shared.name == ".git" else shared)
+    return None, key_of(folder)
 
 
 def _shared_git_dir(worktree: Path) -> Path | None:
@@ -85,5 +85,5 @@ def _shared_git_dir(worktree: Path) -> Path | None:
         return None
 
 
-def _storable(path: Path) -> str:
+def key_of(path: Path) -> str:
     return os.fsencode(os.path.normcase(path)).decode(errors="backslashreplace")

@@ -38,5 +38,5 @@ def doctor(ctx: Context, args: Input) -> Health:
 
     Use it when something does not work: each fault comes with its remedy. No model is called.
     """
-    checks = run_checks(ctx.project, ctx.caller.client)
+    checks = run_checks(ctx.project, ctx.caller)
     return Health(ok=all(check.status != "failed" for check in checks), checks=checks)

@@ -1,4 +1,4 @@
-"""`oracle memory export`, `sync`, `import` and `adopt`: memory that travels."""
+"""`oracle memory export`, `sync` and `import`: memory that travels."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,7 +12,6 @@ from oracle_mcp.toolkit.context import Context
 from oracle_mcp.toolkit.declare import Access, Cli, Effect, Formerly, Input, tool
 from oracle_mcp.toolkit.display import Rendered, warned
 from oracle_mcp.tools.shared.fields import Text
-from oracle_mcp.tools.shared.memories import open_store
 
 if TYPE_CHECKING:
     from oracle_mcp.features.knowledge.memory.store import MemoryStore
@@ -234,33 +233,3 @@ def import_memories(ctx: Context, args: Import) -> Imported:
         dry_run=args.dry_run,
         warnings=_bounded(ctx, list(dict.fromkeys(warnings + done.warnings))),
     )
-
-
-class Adopt(Input):
-    folder: Annotated[Text, Cli(positional=True, path=True)] = Field(description="Where the project was.")
-
-
-class Adopted(Record):
-    adopted: int = Field(description="Memories that were not here already.")
-    warnings: list[str]
-
-
-def _show_adopted(result: Adopted) -> Rendered:
-    return warned(f"Adopted {counted(result.adopted, 'memory', 'memories')}.", result.warnings)
-
-
-@tool(
-    "memory adopt",
-    toolset="knowledge",
-    effect=Effect.WRITE,
-    access=Access.OPERATOR,
-    examples=["oracle memory adopt ../old-name"],
-    render=_show_adopted,
-)
-def adopt(ctx: Context, args: Adopt) -> Adopted:
-    """Bring this project's memory along after its folder was moved or renamed."""
-    from oracle_mcp.features.knowledge.memory import moving
-
-    store = open_store(ctx)
-    adopted, warnings = moving.adopt(store, args.folder)
-    return Adopted(adopted=adopted, warnings=[*store.warnings, *warnings])

@@ -1,6 +1,10 @@
 import json
+import sys
+
+import pytest
 
 from oracle_mcp.features.setup.examples import example_files
+from oracle_mcp.features.setup.hooks import HookFile
 from oracle_mcp.store.database import close_databases
 from tests.support.drivers import oracle, oracle_json
 
@@ -50,3 +54,19 @@ def test_the_documented_http_entry_is_not_called_another_program(box, model):
     box.write(".mcp.json", example_files()["claude-code-http.json"])
     (check,) = [check for check in oracle_json("doctor")["checks"] if check["name"] == "clients"]
     assert (check["status"], "not called" in check["detail"]) == ("ok", True)
+
+
+@pytest.mark.parametrize("client", ["claude-code", "cursor"])
+def test_hooks_whose_python_is_gone_are_a_fault(box, model, monkeypatch, client):
+    def hooks():
+        return [check for check in oracle("doctor", "--json").json["checks"] if check["name"] == "hooks"]
+
+    file = HookFile(client, "project", box.repo)
+    file.install()
+    assert [check["status"] for check in hooks()] == ["ok"]
+    with monkeypatch.context() as moved:
+        moved.setattr(sys, "executable", str(box.folder / "old venv/python"))
+        file.install()
+    (check,) = hooks()
+    assert (check["status"], "old venv/python, which is gone" in check["detail"]) == ("failed", True)
+    assert f"--client {client} --scope project --hooks" in check["remedy"]

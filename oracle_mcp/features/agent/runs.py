@@ -45,9 +45,9 @@ def root_of(row: RunRow) -> Path:
     return Path(os.fsdecode(unquote_to_bytes(row.workspace)))
 
 
-def stored_root(project: Project) -> str:
+def stored_root(root: Path) -> str:
     """Quoted, since a folder's name need not be text."""
-    return quote(os.fsencode(project.root))
+    return quote(os.fsencode(root))
 
 
 def awaited(session: Session, project: Project, row: RunRow) -> approvals.Approval | None:

@@ -77,7 +77,7 @@ def start(
     row = RunRow(
         id=run_id,
         project_key=project.key,
-        workspace=runs.stored_root(project),
+        workspace=runs.stored_root(project.root),
         task=brief.question,
         step_count=0,
         step_limit=charter.max_steps,

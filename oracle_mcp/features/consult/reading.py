@@ -54,7 +54,10 @@ def locate(session: Session, project_key: str, name: str, lane: int | None = Non
         return latest.consultation_id, latest.position
     elsewhere = session.scalar(select(Consultation.workspace).filter_by(id=name))
     if elsewhere:
-        raise NotFound(f"{name} belongs to another project.", f"Ask for it from {elsewhere}.", code=NOT_FOUND)
+        remedy = (
+            f"Ask for it from {elsewhere}. If that folder has moved here, run `oracle adopt` with its path."
+        )
+        raise NotFound(f"{name} belongs to another project.", remedy, code=NOT_FOUND)
     raise NotFound(
         f"This project has no consultation {name}.",
         "`oracle session`, with no id, lists them.",

@@ -23,6 +23,7 @@ FIRST_HASH = "0" * 64
 RESTORED = "db.restored"
 """The one record that may skip ids. Its target is the id of the record that it follows."""
 WHOLE_DATABASE = "database"
+PROJECT_SPACE = "project:"
 
 _LONGEST_NAME = 64
 _compact = json.JSONEncoder(separators=(",", ":"), default=repr).encode
@@ -44,7 +45,7 @@ class Event(Record):
 
 
 def space_of(project: Project) -> str:
-    return f"project:{project.key}"
+    return PROJECT_SPACE + project.key
 
 
 def record(

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,10 +11,12 @@ from typing import Literal
 from oracle_mcp import __version__
 from oracle_mcp.adapters.git_runner import GitFailed, own_filters_off, run_git
 from oracle_mcp.adapters.programs import on_path
+from oracle_mcp.core.caller import Caller
 from oracle_mcp.core.errors import OracleError
 from oracle_mcp.core.failures import as_oracle_error
 from oracle_mcp.core.files import failing_as, private_dir
 from oracle_mcp.core.permissions import obstacle, remedy_for
+from oracle_mcp.core.phrases import few
 from oracle_mcp.core.project import Project, home_dir
 from oracle_mcp.core.records import Record
 from oracle_mcp.core.settings.layers import load_layers
@@ -21,7 +24,9 @@ from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.consult import profiles, skills, souls
 from oracle_mcp.features.consult.default_model import default_model
 from oracle_mcp.features.consult.staffing import try_worker
+from oracle_mcp.features.setup.adopting import stranded
 from oracle_mcp.features.setup.entry import this_installation
+from oracle_mcp.features.setup.hooks import hook_files
 from oracle_mcp.features.setup.install import installed_entries
 from oracle_mcp.store.database import HEAD, open_database
 
@@ -37,8 +42,8 @@ class Check(Record):
     remedy: str | None
 
 
-def run_checks(project: Project, client: str | None) -> list[Check]:
-    doctor = _Doctor(project, client)
+def run_checks(project: Project, caller: Caller) -> list[Check]:
+    doctor = _Doctor(project, caller)
     steps: dict[str, Callable[[], Iterator[_Finding]]] = {
         "oracle": doctor.installation,
         "home": doctor.home,
@@ -56,6 +61,7 @@ def run_checks(project: Project, client: str | None) -> list[Check]:
         "runtime": doctor.runtime,
         "server": doctor.server,
         "clients": doctor.clients,
+        "hooks": doctor.hooks,
     }
     checks = []
     for name, step in steps.items():
@@ -72,8 +78,8 @@ def run_checks(project: Project, client: str | None) -> list[Check]:
 
 
 class _Doctor:
-    def __init__(self, project: Project, client: str | None) -> None:
-        self._project, self._client = project, client
+    def __init__(self, project: Project, caller: Caller) -> None:
+        self._project, self._caller = project, caller
         self._settings: Settings | None = None
         self._database_works = False
 
@@ -133,12 +139,16 @@ class _Doctor:
         db.check_writable()
         self._database_works = True
         yield "ok", f"{db.name}, schema {HEAD}", None
+        # On PostgreSQL an absent folder is usually another machine's. Such paths are not for a model to read.
+        if db.path and self._caller.role == "operator" and (gone := stranded(db)):
+            remedy = "If this project was moved from one: oracle adopt FOLDER"
+            yield "ok", f"it has records of folders that are gone: {few(gone)}", remedy
 
     def model(self) -> Iterator[_Finding]:
         if self._settings is None:
             yield _skipped("settings")
             return
-        name, reason = default_model(self._settings, self._client)
+        name, reason = default_model(self._settings, self._caller.client)
         cause, _, remedy = reason.partition("\n")
         yield ("ok", f"{reason} It was not called.", None) if name else ("failed", cause, remedy)
 
@@ -247,6 +257,15 @@ class _Doctor:
             else:
                 yield "ok", f"{entry.client}: {entry.path}", None
             yield from (("warning", text, f"Then check it with: {setup}") for text in entry.warnings)
+
+    def hooks(self) -> Iterator[_Finding]:
+        for file in hook_files(self._project.root):
+            if gone := [program for program in file.programs() if not shutil.which(program)]:
+                setup = f"oracle setup-mcp --client {file.client} --scope {file.scope} --hooks"
+                remedy = f"{setup}, with any --agent or --wake that they had"
+                yield "failed", f"The hooks in {file.path} start {gone[0]}, which is gone.", remedy
+            else:
+                yield "ok", f"{file.client}: {file.path}", None
 
 
 def _is_closed(path: Path) -> bool:

@@ -1,19 +1,21 @@
 """Add Oracle's hooks to a client's configuration and take them out, leaving every other hook as it is."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from oracle_mcp.core import jsonc
 from oracle_mcp.core.errors import ConfigInvalid
 from oracle_mcp.core.records import Record, omitted_when_empty
 from oracle_mcp.features.setup.clients import CLIENTS, ClientName, Scope
 from oracle_mcp.features.setup.config_file import ConfigFile
-from oracle_mcp.features.setup.hooks_clients import style_of
+from oracle_mcp.features.setup.hooks_clients import STYLES, style_of
 
 _MODULE = "oracle_cli.hook"
+_STARTED = rf"""(?:^|\s)(?:'([^']+)'|([^\s'"$]+)) -P -m {_MODULE} """
 _WAKE_SECONDS = 8 * 3600
 
 Events = dict[str, list[Any]]
@@ -75,6 +77,14 @@ class HookFile:
     def mentions_oracle(self) -> bool:
         return self.path.is_file() and _MODULE.encode() in self.path.read_bytes()
 
+    def programs(self) -> list[str]:
+        """The Python that each of Oracle's hooks starts."""
+        entries = [entry for listed in self.read()[1].values() for entry in listed]
+        hooks = [hook for entry in entries for hook in [entry, *_grouped_in(entry)] if _is_ours(hook)]
+        started = (re.search(_STARTED, hook["command"]) for hook in hooks)
+        # The user may have put a variable or a bare name there, which only their client can look up.
+        return list(filter(os.path.isabs, (found[1] or found[2] for found in started if found)))
+
     def read(self) -> tuple[ConfigFile, Events]:
         style = style_of(self.client)
         file = ConfigFile.read(replace(CLIENTS[self.client], project_file=style.project_file), self.path)
@@ -124,6 +134,17 @@ class HookFile:
         file.write(self._edited(file.text, before, after), private=self.scope == "user")
 
 
+def hook_files(root: Path) -> list[HookFile]:
+    """Those that hold Oracle's hooks. In the home folder, a project's file and the user's can be one."""
+    files = (HookFile(client, scope, root) for client in STYLES for scope in get_args(Scope))
+    return list({file.path: file for file in files if file.mentions_oracle()}.values())
+
+
+def _grouped_in(entry: Any) -> list[Any]:
+    inner = entry.get("hooks") if isinstance(entry, dict) else None
+    return inner if isinstance(inner, list) else []
+
+
 def _is_ours(hook: Any) -> bool:
     return isinstance(hook, dict) and f" -m {_MODULE} " in str(hook.get("command"))
 
@@ -134,8 +155,8 @@ def _without_ours(events: Events) -> Events:
     for event, entries in events.items():
         others = []
         for entry in entries:
-            inner = entry.get("hooks") if isinstance(entry, dict) else None
-            if isinstance(inner, list) and any(map(_is_ours, inner)):
+            inner = _grouped_in(entry)
+            if any(map(_is_ours, inner)):
                 rest = [hook for hook in inner if not _is_ours(hook)]
                 others += [entry | {"hooks": rest}] if rest else []
             elif not _is_ours(entry):

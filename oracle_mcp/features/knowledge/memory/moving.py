@@ -1,12 +1,11 @@
-"""A project is known by its path, so moving its folder leaves its memory behind. This fetches it."""
+"""The memory that a project left behind when its folder was moved."""
 
 import os
-from dataclasses import replace
 
 from sqlalchemy import func, select
 
-from oracle_mcp.core.errors import BadInput, NotFound
 from oracle_mcp.core.phrases import counted
+from oracle_mcp.core.project import Project
 from oracle_mcp.features.knowledge.memory.entries import Draft, Memory
 from oracle_mcp.features.knowledge.memory.indexing import current_index
 from oracle_mcp.features.knowledge.memory.ledger import ENTRIES, GLOBAL, Ledger
@@ -15,7 +14,7 @@ from oracle_mcp.features.knowledge.memory.store import MemoryStore
 _MOST_NAMED = 3
 
 
-def stranded(store: MemoryStore) -> dict[str, int]:
+def _stranded(store: MemoryStore) -> dict[str, int]:
     """Folders that are gone, and how many memories each has left."""
     query = select(ENTRIES.c.space, func.count()).where(ENTRIES.c.space.not_in([GLOBAL, store.space]))
     with store.reading() as ledger:
@@ -25,7 +24,7 @@ def stranded(store: MemoryStore) -> dict[str, int]:
 
 def moving_hints(store: MemoryStore) -> list[str]:
     # In a database that several machines use, an absent folder is usually somebody else's.
-    left = stranded(store) if store.db.path and store.scope == "project" else {}
+    left = _stranded(store) if store.db.path and store.scope == "project" else {}
     if not left:
         return []
     largest = sorted(left, key=left.__getitem__, reverse=True)[:_MOST_NAMED]
@@ -33,25 +32,16 @@ def moving_hints(store: MemoryStore) -> list[str]:
     folders += [f"{len(left) - _MOST_NAMED} more"] if len(left) > _MOST_NAMED else []
     return [
         f"Memory is kept for folders that are gone: {', '.join(folders)}. "
-        "If this project was moved from one, run `oracle memory adopt FOLDER`."
+        "If this project was moved from one, run `oracle adopt FOLDER`."
     ]
 
 
-def adopt(store: MemoryStore, typed: str) -> tuple[int, list[str]]:
+def adopt(store: MemoryStore, former: Project) -> tuple[int, list[str]]:
     """Move a vanished folder's memories here. Gives how many were new, and warnings."""
     from oracle_mcp.features.knowledge.anchors import snapshots
 
-    folder = os.path.normcase(os.path.realpath(os.path.expanduser(typed)))  # noqa: PTH111
-    if os.path.lexists(folder):
-        raise BadInput(
-            f"{folder} still exists, so its memory stays with it.",
-            "To copy memories, run `oracle memory export` there and copy .oracle/memories/ here.",
-        )
-    if folder not in stranded(store):
-        raise NotFound(f"No memory is kept for {folder}.", " ".join(moving_hints(store)) or "Check the path.")
-    former = MemoryStore(store.db, replace(store.project, key=folder))
     with store.writing() as ledger:
-        old = Ledger(ledger.connection, folder)
+        old = Ledger(ledger.connection, former.key)
         entries = old.where()[::-1]
         added, warnings = _add(ledger, entries)
         known = ledger.marks("")
@@ -59,9 +49,9 @@ def adopt(store: MemoryStore, typed: str) -> tuple[int, list[str]]:
             ledger.set_mark(key, known.get(key, value))
             old.set_mark(key, None)
         old.remove([entry.id for entry in entries])
-    snapshots.move(former.project, store.project)
+    snapshots.move(former, store.project)
     # The old index would keep text that a later `forget` must erase.
-    current_index(former)
+    current_index(MemoryStore(store.db, former))
     return added, warnings
 
 

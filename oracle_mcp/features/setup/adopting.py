@@ -1,0 +1,205 @@
+"""A project is known by its path, so moving its folder leaves its records behind. This fetches them."""
+
+import os
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import Column, ColumnElement, Table, delete, exists, func, select, update
+from sqlalchemy.orm import Session
+
+from oracle_mcp.adapters.snapshots import SnapshotStore
+from oracle_mcp.core.errors import BadInput, NotFound
+from oracle_mcp.core.paths import expanded, resolved
+from oracle_mcp.core.phrases import few
+from oracle_mcp.core.project import Project, key_of
+from oracle_mcp.core.records import Record
+from oracle_mcp.features.agent import runs
+from oracle_mcp.features.consult.lanes import storable
+from oracle_mcp.features.coordination.messages import mailboxes
+from oracle_mcp.features.coordination.tasks import rows as task_rows
+from oracle_mcp.features.governance import events
+from oracle_mcp.features.governance.names import OPERATOR
+from oracle_mcp.features.knowledge.memory import moving
+from oracle_mcp.features.knowledge.memory.ledger import ENTRIES
+from oracle_mcp.features.knowledge.memory.store import MemoryStore
+from oracle_mcp.features.scheduling.liveness import is_here
+from oracle_mcp.store.database import Database
+from oracle_mcp.store.tables.agent import RunRow
+from oracle_mcp.store.tables.consultations import Consultation, Lane, SessionAttachment
+from oracle_mcp.store.tables.governance import ApprovalRow, EventRow
+from oracle_mcp.store.tables.messages import AgentRow, MailboxRow, MessageRow
+from oracle_mcp.store.tables.schedules import ScheduleRow
+from oracle_mcp.store.tables.tasks import RequestRow, TaskRow
+from oracle_mcp.store.transfer import all_tables
+
+_COUNTED = {
+    "consultations": Consultation.project_key,
+    "messages": MessageRow.space,
+    "tasks": TaskRow.space,
+    "approvals": ApprovalRow.space,
+    "schedules": ScheduleRow.space,
+    "agent_runs": RunRow.project_key,
+}
+
+
+class Adopted(Record):
+    memories: int = Field(description="Those that were not here already.")
+    consultations: int
+    messages: int
+    tasks: int
+    approvals: int
+    schedules: int
+    agent_runs: int
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class _Move:
+    former: Project
+    project: Project
+
+    def followed(self, folder: Path) -> Path:
+        """Where a folder is now. A worktree that lay elsewhere has not moved."""
+        if not folder.is_relative_to(self.former.root):
+            return folder
+        at_home = key_of(self.project.root) == self.project.key
+        return (self.project.root if at_home else Path(self.project.key)) / folder.relative_to(
+            self.former.root
+        )
+
+    def owners(self, table: Table) -> tuple[Column[Any], str, str]:
+        """The column that names a row's project, its old value and its new one."""
+        if "project_key" in table.c:
+            return table.c.project_key, self.former.key, self.project.key
+        return table.c.space, events.space_of(self.former), events.space_of(self.project)
+
+
+def stranded(db: Database) -> list[str]:
+    """The folders that are gone and have left records."""
+    owners = [ENTRIES.c.space, AgentRow.space, *_COUNTED.values()]
+    with db.read() as session:
+        names = {name for owner in owners for name in session.scalars(select(owner).distinct())}
+    folders = {name.removeprefix(events.PROJECT_SPACE) for name in names}
+    return sorted(name for name in folders if Path(name).is_absolute() and not os.path.lexists(name))
+
+
+def adopt(store: MemoryStore, typed: str) -> Adopted:
+    """Each step can be repeated, so one that was cut short is finished by the next call."""
+    db, project, folder = store.db, store.project, resolved(expanded(typed))
+    if os.path.lexists(folder):
+        raise BadInput(
+            f"{folder} still exists, so its records stay with it.",
+            "To copy memories, run `oracle memory export` there and copy .oracle/memories/ here.",
+        )
+    former = replace(project, root=folder, key=key_of(folder))
+    if former.key not in (gone := stranded(db)):
+        remedy = f"These folders are gone and have some: {few(gone)}." if gone else "Check the path."
+        raise NotFound(f"No records are kept for {folder}.", remedy)
+    move = _Move(former, project)
+    with db.write() as tx:
+        workspaces = _move_runs(tx, move)
+        warnings = _move_schedules(tx, move)
+        _move_consultations(tx, move)
+        _move_evidence(tx, move)
+        _join_agents(tx, move)
+        counts = _move_rows(tx, move)
+        # The chain's earlier records are hashed with the old name, and so keep it.
+        events.record(tx, events.space_of(project), "project.adopted", OPERATOR, former.key)
+    for workspace in workspaces:
+        SnapshotStore.erase(workspace)
+    memories, differing = moving.adopt(store, former)
+    moved = {name: counts[owner.class_.__tablename__] for name, owner in _COUNTED.items()}
+    return Adopted(memories=memories, **moved, warnings=[*store.warnings, *warnings, *differing])
+
+
+def _move_runs(tx: Session, move: _Move) -> set[Path]:
+    """Gives the old workspaces, whose record for undo has been copied."""
+    left = set()
+    for row in tx.scalars(select(RunRow).filter_by(project_key=move.former.key)).all():
+        if runs.is_held(row):
+            raise runs.busy(row.id)
+        if (now := move.followed(before := runs.root_of(row))) != before:
+            row.workspace = runs.stored_root(now)
+            left.add(before)
+    for before in left:
+        with closing(SnapshotStore(move.followed(before))) as snapshots:
+            snapshots.absorb(before)
+    return left
+
+
+def _move_schedules(tx: Session, move: _Move) -> list[str]:
+    warnings = []
+    for row in tx.scalars(select(ScheduleRow).filter_by(space=events.space_of(move.former))).all():
+        if row.cwd and is_here(tx, row.machine):
+            row.cwd = events.printable(str(move.followed(Path(row.cwd))))
+        if str(move.former.root) in f"{row.command}\n{row.path}":
+            warnings.append(
+                f"The command or PATH of the schedule {row.name} names the old folder. "
+                "Remove it and add it again."
+            )
+    return warnings
+
+
+def _move_consultations(tx: Session, move: _Move) -> None:
+    old, new = (select(Consultation.id).filter_by(project_key=one.key) for one in (move.former, move.project))
+    # A conversation of the same name may have begun here since. Its turns follow the earlier ones.
+    here = select(Lane.chat_id).where(Lane.consultation_id.in_(new))
+    shared = select(Lane.chat_id, func.max(Lane.turn)).where(
+        Lane.consultation_id.in_(old), Lane.chat_id.in_(here)
+    )
+    for chat_id, turns in tx.execute(shared.group_by(Lane.chat_id)).all():
+        later = update(Lane).where(Lane.chat_id == chat_id, Lane.consultation_id.in_(new))
+        tx.execute(later.values(turn=Lane.turn + turns))
+    for folder in tx.scalars(old.with_only_columns(Consultation.workspace).distinct()).all():
+        asked_there = update(Consultation).filter_by(project_key=move.former.key, workspace=folder)
+        tx.execute(asked_there.values(workspace=storable(str(move.followed(Path(folder))))))
+
+
+def _move_evidence(tx: Session, move: _Move) -> None:
+    for row in tx.scalars(select(TaskRow).filter_by(space=events.space_of(move.former))).all():
+        items = task_rows.items_of(row)
+        for run in filter(None, (item.evidence for item in items)):
+            run.worktree = events.printable(str(move.followed(Path(run.worktree))))
+            row.checklist = task_rows.stored(items)
+
+
+def _join_agents(tx: Session, move: _Move) -> None:
+    """An agent that is known on one side only gets the other's broadcasts, as a newcomer would."""
+    old, new = events.space_of(move.former), events.space_of(move.project)
+    for name in tx.scalars(select(MailboxRow.agent).where(MailboxRow.space.in_([old, new])).distinct()).all():
+        for space in (old, new):
+            mailboxes.subscribe(tx, space, name)
+    for before in tx.scalars(select(AgentRow).filter_by(space=old)).all():
+        if again := tx.get(AgentRow, (new, before.name)):
+            again.role, again.first_seen_at = again.role or before.role, before.first_seen_at
+
+
+def _move_rows(tx: Session, move: _Move) -> Counter[str]:
+    tx.flush()
+    # Where both sides have used a name or a request key, it keeps the meaning that it has here.
+    for model in (AgentRow, MailboxRow, RequestRow, SessionAttachment):
+        table = model.metadata.tables[model.__tablename__]
+        tx.execute(delete(table).where(_has_twin(table, move, *table.primary_key.columns.keys())))
+    for keyed, key in ((Consultation, ["request_key"]), (MessageRow, ["sender", "request_key"])):
+        table = keyed.metadata.tables[keyed.__tablename__]
+        tx.execute(update(table).where(_has_twin(table, move, *key)).values(request_key=None))
+    counts: Counter[str] = Counter()
+    for table in all_tables():
+        is_apart = table is EventRow.__table__ or table.name.startswith("memory_")
+        if not is_apart and {"space", "project_key"} & set(table.c.keys()):
+            owner, old, new = move.owners(table)
+            counts[table.name] = (
+                tx.connection().execute(update(table).where(owner == old).values({owner: new})).rowcount
+            )
+    return counts
+
+
+def _has_twin(table: Table, move: _Move, *key: str) -> ColumnElement[bool]:
+    owner, old, new = move.owners(table)
+    twin = table.alias()
+    same = [twin.c[name] == table.c[name] for name in key if name != owner.name]
+    return (owner == old) & exists().where(twin.c[owner.name] == new, *same)
