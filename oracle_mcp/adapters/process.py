@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 import os
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
+from oracle_mcp.adapters.process_groups import end_group, own_group, watchdog
 from oracle_mcp.core.caller import CHILD_MARKER
 from oracle_mcp.core.errors import OracleError, Unavailable
 
@@ -60,6 +60,7 @@ async def run(
             raise Unavailable(f"{command[0]} could not be started: {error.strerror}.", _TRY_IT) from None
         cleanup.callback(transport.close)
         try:
+            cleanup.enter_context(watchdog(transport.get_pid()))
             pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
             pipe.write(stdin)
             pipe.write_eof()
@@ -139,29 +140,3 @@ async def _exit_within_grace(child: _Child) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_GRACE_SECONDS):
             await child.exited.wait()
-
-
-def own_group() -> dict[str, Any]:
-    if sys.platform == "win32":
-        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
-    return {"start_new_session": True}
-
-
-def end_group(leader: int, *, force: bool) -> None:
-    if sys.platform == "win32":
-        _end_tree(leader)
-    else:
-        # macOS answers with a permission error when only zombies are left.
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader, signal.SIGKILL if force else signal.SIGTERM)
-
-
-def _end_tree(leader: int) -> None:
-    """Not by `taskkill`, which Windows would look for in the current folder first."""
-    import psutil
-
-    with contextlib.suppress(psutil.Error):
-        top = psutil.Process(leader)
-        for process in (top, *top.children(recursive=True)):
-            with contextlib.suppress(psutil.Error):
-                process.kill()

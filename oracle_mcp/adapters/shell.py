@@ -2,24 +2,21 @@
 
 import os
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
 
-from oracle_mcp.adapters.process import end_group, own_group
+from oracle_mcp.adapters.process_groups import end_session, own_group, watchdog
 from oracle_mcp.core.caller import CHILD_MARKER
 from oracle_mcp.core.errors import Unavailable
 
 OUTPUT_KEPT = 64 * 1024
 _GRACE_SECONDS = 2
 _POLL_SECONDS = 0.05
-# The shell costs nothing while it waits. Python then finds the session's other groups.
-_WATCHDOG = 'read -r line; kill -s KILL -- "-$1"; exec "$0" -I -m oracle_mcp.adapters.shell "$1"'
 
 Ending = Literal["exited", "timed_out", "cancelled"]
 
@@ -103,44 +100,14 @@ def _exits_within(child: "subprocess.Popen[bytes]", seconds: float) -> bool:
 
 @contextmanager
 def _ended_afterwards(child: "subprocess.Popen[bytes]") -> Iterator[None]:
-    watchdog = None
-    try:
-        if sys.platform != "win32":
-            # Its input closes if Oracle is killed, when no code of ours can run.
-            watchdog = subprocess.Popen(
-                ["/bin/sh", "-c", _WATCHDOG, sys.executable, str(child.pid)],
-                env={},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-        yield
-    finally:
-        if child.poll() is None:
-            _end_session(child.pid, force=False)
+    with ExitStack() as guards:
+        try:
+            guards.enter_context(watchdog(child.pid))
+            yield
+        finally:
+            if child.poll() is None:
+                end_session(child.pid, force=False)
+                _exits_within(child, _GRACE_SECONDS)
+            if os.name != "nt":
+                end_session(child.pid, force=True)
             _exits_within(child, _GRACE_SECONDS)
-        if os.name != "nt":
-            _end_session(child.pid, force=True)
-        _exits_within(child, _GRACE_SECONDS)
-        if watchdog:
-            watchdog.kill()
-            watchdog.communicate()
-
-
-def _end_session(leader: int, *, force: bool) -> None:
-    """`timeout`, and a shell with job control, put their children in groups of their own."""
-    groups = {leader}
-    if sys.platform != "win32":
-        import psutil
-
-        for pid in psutil.pids():
-            with suppress(OSError):
-                if pid and os.getsid(pid) == leader:
-                    groups.add(os.getpgid(pid))
-    for group in groups:
-        end_group(group, force=force)
-
-
-if __name__ == "__main__":
-    _end_session(int(sys.argv[1]), force=True)

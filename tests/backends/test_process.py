@@ -1,5 +1,6 @@
 import asyncio
 import os
+import subprocess
 import sys
 
 import pytest
@@ -53,6 +54,20 @@ async def test_cancelling_ends_the_whole_group():
     with pytest.raises(asyncio.CancelledError):
         await task
     assert [has_ended(int(pid)) for pid in lines[0].split()] == [True, True]
+
+
+async def test_a_killed_worker_leaves_no_child_at_work():
+    worker = f"""
+import asyncio, os, sys
+from oracle_mcp.adapters import process
+def die(line):
+    print(line, flush=True)
+    os.kill(os.getpid(), 9)
+asyncio.run(process.run([sys.executable, "-c", {STUBBORN_FAMILY!r}], on_line=die))
+"""
+    pids = subprocess.run([sys.executable, "-c", worker], capture_output=True, text=True).stdout.split()
+    assert len(pids) == 2
+    await until(lambda: all(has_ended(int(pid)) for pid in pids))
 
 
 async def test_an_error_in_the_reader_ends_the_whole_group():

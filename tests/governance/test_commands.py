@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 from filelock import FileLock
 
-from oracle_mcp.adapters import process
+from oracle_mcp.adapters import process_groups
 from oracle_mcp.core.errors import OracleError, Unavailable
 from oracle_mcp.core.project import find_project
 from oracle_mcp.features.governance import commands
@@ -169,6 +169,6 @@ def test_a_git_that_takes_no_settings_from_the_environment_is_not_relied_on(box)
 def test_windows_ends_a_whole_tree(box):
     with subprocess.Popen(f"{python(HOLDER)} & wait", shell=True, cwd=box.repo) as shell:
         eventually((box.repo / "started").exists)
-        with patch.object(process, "sys", SimpleNamespace(platform="win32")):
-            process.end_group(shell.pid, force=False)
+        with patch.object(process_groups, "sys", SimpleNamespace(platform="win32")):
+            process_groups.end_group(shell.pid, force=False)
     assert_holder_ends(box)
