@@ -67,7 +67,7 @@ def _plan(ctx: Context, args: Ask) -> Plan:
                 "Leave it out: it is only for the chatgpt-browser backend.",
                 code=UNSUPPORTED,
             )
-    brief = brief_for(ctx, args, args.question, guidance, [seat], continuing=before is not None)
+    brief = brief_for(ctx, args, args.question, guidance, [seat], chats=[chat] if chat else [])
     if chat:
         with ctx.db.read() as session:
             join_chat(session, seat, chat.id, chat.earlier, brief)

@@ -112,6 +112,21 @@ def test_a_discovery_model_reorders_and_cannot_add_a_secret_file(box, model):
     assert oracle_json("usage")["calls"] == len(model.requests) == 1
 
 
+@pytest.mark.parametrize(
+    ("refused", "why"),
+    [
+        (["--model", "codex"], "codex"),
+        (["--model", "paste", "--temperature", "1"], "cannot honour"),
+        (["--conversation", "open"], "still waiting"),
+    ],
+)
+def test_discovery_is_not_paid_for_a_question_that_will_be_refused(model, refused, why):
+    oracle("ask", "Why?", "--model", "paste", "--conversation", "open")
+    oracle_json("config", "set", "discoveryModel", "openai/scout")
+    assert why in oracle("ask", TASK, "--auto", *refused, "--json").error["message"]
+    assert model.requests == []
+
+
 def test_when_discovery_fails_the_ranking_stands(model):
     model.script(Answer(status=400, error="refused"), model="scout")
     built = oracle_json("context", "build", TASK, "--discovery-model", "openai/scout")

@@ -13,7 +13,14 @@ from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.consult import lanes, spending, turns
 from oracle_mcp.features.consult.reading import locate
 from oracle_mcp.features.consult.records import SYNTHESIS, UNFINISHED, Receipt, Terms, session_folder
-from oracle_mcp.features.consult.seats import Seat, check_unchanged, refuse_if_busy, seat_as_before, seat_for
+from oracle_mcp.features.consult.seats import (
+    Seat,
+    check_unchanged,
+    refuse_if_busy,
+    refuse_if_none_can_answer,
+    seat_as_before,
+    seat_for,
+)
 from oracle_mcp.features.consult.staffing import Staff
 from oracle_mcp.features.consult.submitting import first_status, hand_over_pastes, terms_of
 from oracle_mcp.store.database import Database
@@ -38,9 +45,7 @@ def retry(db: Database, project: Project, settings: Settings, consultation_id: s
         wanted = _retriable(lanes.lanes_of(session, consultation_id), lane)
     # Resolved again, since the user may have mended a key or an address since.
     seats = {item.position: _seat_again(db, settings, item) for item in wanted}
-    errors = [seat.error for seat in seats.values() if seat.error]
-    if errors and len(errors) == len(seats):
-        raise errors[0]
+    refuse_if_none_can_answer(list(seats.values()))
     staff = Staff(db, settings, [seat.route for seat in seats.values() if seat.route])
     with db.write() as tx:
         again = [

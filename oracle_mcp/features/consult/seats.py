@@ -66,8 +66,13 @@ def refuse_if_misspelt(model: str | None, backend: str | None, settings: Setting
         raise error
 
 
+def refuse_if_none_can_answer(seats: Sequence[Seat]) -> None:
+    errors = [seat.error for seat in seats if seat.error]
+    if errors and len(errors) == len(seats):
+        raise errors[0]
+
+
 def join_chat(session: Session, seat: Seat, chat_id: str, earlier: Sequence[Lane], brief: Brief) -> None:
-    refuse_if_busy(chat_id, earlier)
     seat.chat_id = chat_id
     seat.turn = earlier[-1].turn + 1 if earlier else 1
     seat.history = turns.earlier_turns(session, earlier, brief.parts, brief.admits)

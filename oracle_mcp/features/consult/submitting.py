@@ -15,7 +15,7 @@ from oracle_mcp.core.settings.schema import Settings
 from oracle_mcp.features.consult import lanes, spending, turns
 from oracle_mcp.features.consult.brief import Brief
 from oracle_mcp.features.consult.records import PASTE, SYNTHESIS, Receipt, Style, Terms
-from oracle_mcp.features.consult.seats import Seat, fit, refuse_if_busy
+from oracle_mcp.features.consult.seats import Seat, fit, refuse_if_busy, refuse_if_none_can_answer
 from oracle_mcp.features.consult.staffing import Staff
 from oracle_mcp.features.context.receipt import SentItem
 from oracle_mcp.store.database import Database
@@ -88,9 +88,7 @@ def already_sent(session: Session, project: Project, request: RequestKey) -> str
 
 
 def submit(db: Database, project: Project, settings: Settings, caller: Caller, plan: Plan) -> str:
-    errors = [seat.error for seat in plan.seats if seat.error]
-    if len(errors) == len(plan.seats):
-        raise errors[0]
+    refuse_if_none_can_answer(plan.seats)
     fit_seats(plan)
     seats = [*plan.seats, *filter(None, [plan.synthesizer])]
     staff = Staff(db, settings, [seat.route for seat in seats if seat.route])

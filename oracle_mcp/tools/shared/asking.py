@@ -9,6 +9,7 @@ from pydantic import Field
 from oracle_mcp.adapters.models.protocol import Options
 from oracle_mcp.core.errors import BadInput, OracleError
 from oracle_mcp.features.consult.brief import Brief, Guidance, compose
+from oracle_mcp.features.consult.chats import Chat
 from oracle_mcp.features.consult.gathering import (
     Material,
     add_instructions,
@@ -19,7 +20,7 @@ from oracle_mcp.features.consult.gathering import (
 from oracle_mcp.features.consult.lanes import reap
 from oracle_mcp.features.consult.recalling import add_docs, add_memories, memories_for
 from oracle_mcp.features.consult.results import Answer, Group
-from oracle_mcp.features.consult.seats import Seat
+from oracle_mcp.features.consult.seats import Seat, check_options, refuse_if_busy, refuse_if_none_can_answer
 from oracle_mcp.features.consult.submitting import Plan, RequestKey, already_sent, submit
 from oracle_mcp.features.context.bundle import Bundle
 from oracle_mcp.features.knowledge.memory.entries import Scope
@@ -107,19 +108,27 @@ def brief_for(
     guidance: Guidance,
     seats: Sequence[Seat],
     *,
-    continuing: bool,
+    chats: Sequence[Chat],
     review: bool = False,
     instructions: bool = False,
     choose: Chooser | None = None,
 ) -> Brief:
     if args.budget and not args.auto:
         raise BadInput("A budget is for the files that --auto finds.", "Add --auto, or leave it out.")
+    for chat in chats:
+        refuse_if_busy(chat.id, chat.earlier)
+    continuing = any(chat.earlier for chat in chats)
     # The original's `git_diff` is a Boolean.
     diff = {"true": "HEAD", "false": None}.get(args.diff or "", args.diff)
     more_follows = args.auto or args.include_gh or args.include_docs or continuing
     material = Material(args.files or guidance.files, args.context, diff, args.staged, more_follows)
     bundle = gather(ctx.project, ctx.settings, material, review=review)
     wants_instructions = instructions or args.auto if args.instructions is None else args.instructions
+    if args.auto and not args.dry_run:
+        # Choosing files may cost a call, which a refusal afterwards would waste.
+        refuse_if_none_can_answer(seats)
+        for route in filter(None, (seat.route for seat in seats)):
+            check_options(route, args.options)
     found = (choose or _chooser(ctx, args, question))(bundle) if args.auto else None
     if wants_instructions:
         add_instructions(ctx.project, ctx.settings, bundle, about=[file.path for file in found or ()])

@@ -95,7 +95,7 @@ def _plan(ctx: Context, args: Send, choose: Chooser | None) -> Plan:
         args.message,
         guidance,
         lineup.seats,
-        continuing=bool(lineup.chats),
+        chats=lineup.chats,
         review=mode == "review",
         instructions=True,
         choose=choose,
