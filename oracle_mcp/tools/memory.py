@@ -88,6 +88,8 @@ def _saved(ctx: Context, memory: Memory, warnings: list[str]) -> dict[str, Any]:
             f"It holds a secret ({', '.join(kinds)}), which is blanked wherever a model would read it. "
             f"`oracle memory forget {memory.id}` deletes it."
         )
+    if listed := next((tag for tag in memory.tags if "," in tag), None):
+        warnings.append(f"{listed!r} is one tag. For several: oracle memory update {memory.id} --tags A B")
     mirrored = mirroring.mirror(ctx, memory, warnings)
     return dict(shown_alone(ctx, memory)) | {"warnings": warnings, "account_memory": mirrored}
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from oracle_mcp.core.errors import BadInput
 from oracle_mcp.core.paging import offset_of
 from oracle_mcp.core.phrases import as_warnings, counted
 from oracle_mcp.core.records import Record, omitted_when_empty
@@ -108,6 +109,8 @@ def verify(ctx: Context, args: Verify) -> Report:
     from oracle_mcp.features.knowledge.anchors.judge import Judge, verdict_of
     from oracle_mcp.features.knowledge.sharing.checkout import shared_entries
 
+    if not args.anchors:
+        raise BadInput("Anchors are all that `memory verify` checks.", "Leave out --no-anchors.")
     offset, judge = offset_of(args.cursor), Judge(ctx.project)
     if args.shared:
         drafts, warnings = shared_entries(ctx.project, args.id)

@@ -135,3 +135,7 @@ async def test_over_mcp_a_report_is_bounded_redacted_and_complete_by_pages(box):
         assert key not in json.dumps(await tool_result(client, "oracle_memory_for", path="src/other.py"))
     assert seen == ids
     assert whole["items"][0]["anchors"][0]["diff"].endswith("+rewritten_399 = 399")
+
+
+def test_verify_does_not_pretend_to_leave_anchors_out():
+    assert "Leave out --no-anchors" in oracle("memory", "verify", "--no-anchors").err

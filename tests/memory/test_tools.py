@@ -209,3 +209,9 @@ def test_a_global_memory_is_restored_by_its_id_alone():
     assert oracle("memory", "restore", old, "--scope", "project").code
     assert memory("restore", old)["total"] == 1
     assert found("tabs", "--scope", "global") == ["Prefer tabs"]
+
+
+def test_tags_joined_by_a_comma_are_kept_as_typed_and_pointed_out():
+    saved = memory("remember", "Pool is 20", "--tags", "db,perf")
+    assert (saved["tags"], "is one tag" in saved["warnings"][0]) == (["db,perf"], True)
+    assert memory("update", saved["id"], "--tags", "db", "perf")["warnings"] == []

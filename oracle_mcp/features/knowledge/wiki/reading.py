@@ -54,7 +54,9 @@ class Wiki:
             )
             warnings += self._search_warnings
         if items and (new := self._composer.labels.keys() - {topic_key(item.topic) for item in items}):
-            warnings.append(f"{counted(len(new), 'tag has', 'tags have')} no page. Run `oracle wiki build`.")
+            warnings.append(
+                f"{counted(len(new), 'topic has', 'topics have')} no page. Run `oracle wiki build`."
+            )
         return items, warnings
 
     def read(self, topic: str) -> tuple[PageSummary, str, list[str]]:
