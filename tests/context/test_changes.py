@@ -285,3 +285,13 @@ def test_a_new_folder_that_cannot_be_opened_is_on_the_receipt(repo, finding):
     (left_out,) = ran.json["receipt"]["skipped"]
     assert left_out["path"].rstrip("/") == "src/closed"
     assert left_out["reason"] == "cannot be read: Permission denied"
+
+
+@pytest.mark.parametrize(("files", "settings"), [(["!a.py"], {}), ([], {"exclude": ["a.py"]})])
+def test_an_excluded_file_is_not_shown_under_its_new_name(repo, files, settings):
+    repo.git("mv", "a.py", "b.py")
+    repo.write("b.py", LINES.replace("line 20\n", ""))
+    repo.write("c.py", "shown\n")
+    bundle = packed(*files, diff="HEAD", settings=settings)
+    assert (changes(bundle), bundle.warnings) == ({"c.py": "untracked"}, [])
+    assert skipped(bundle)["b.py"].startswith("renamed from a.py: ")

@@ -6,6 +6,7 @@ from the middle of a key holds none of it, and UTF-16 or CRLF files compare like
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from oracle_mcp.adapters.git import Change, Edit, Repository
@@ -104,13 +105,19 @@ class Changes:
     def _reason_against(self, change: Change) -> str | None:
         if reason := never_sent(change.path):
             return reason
-        if reason := never_sent(change.old_path):
+        if change.old_path != change.path and (reason := self._reason_against_origin(change.old_path)):
             return f"renamed from {displayable(change.old_path)}: {reason}"
         if _SUBMODULE in (change.old_mode, change.new_mode):
             return SUBMODULE
         if change.status == "unmerged":
             return "has merge conflicts, so no version is staged"
         return EXCLUDED if self._workspace.excluded(change.path) else None
+
+    def _reason_against_origin(self, path: str) -> str | None:
+        """The diff of a renamed file shows lines of the file that it was."""
+        if excluded := self._selection.exclusion_of(path):
+            return excluded.reason
+        return never_sent(path) or (EXCLUDED if self._workspace.excluded(path) else None)
 
     def _batches(self, repository: Repository, changes: list[Change]) -> Iterator[list[_Versions]]:
         batch: list[_Versions] = []
@@ -194,6 +201,7 @@ class Changes:
         found += [item for item in blocks.findings_within(old.found, removed, old_lines) if item not in found]
         body = "\n".join(_rows(old_lines, new_lines, edits, shown))
         part = blocks.block("diff", change.path, body, len(new_lines), notes)
+        part = replace(part, of_worktree=change.on_disk and _LINK not in (change.old_mode, change.new_mode))
         return Changed(part, change.status, found, versions.decoded)
 
 

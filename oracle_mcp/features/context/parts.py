@@ -21,6 +21,8 @@ class Part:
     tokens: int
     total_lines: int | None = None
     """The length of the file, where it is known; the part may hold only some of its lines."""
+    of_worktree: bool = False
+    """For a diff: its new side was the file on disk, and not that of a commit or the index."""
 
     @cached_property
     def lines(self) -> dict[int, str]:
@@ -32,6 +34,12 @@ class Part:
     @property
     def is_whole_file(self) -> bool:
         return self.kind == "file" and self.total_lines is not None and len(self.lines) >= self.total_lines
+
+    def replaces(self, earlier: "Part") -> bool:
+        """Whether this copy of a file shows every line that the earlier one did."""
+        if (self.kind, earlier.kind, self.path) != ("file", "file", earlier.path):
+            return False
+        return self.is_whole_file or (not earlier.is_whole_file and earlier.lines.keys() <= self.lines.keys())
 
     @cached_property
     def removed_lines(self) -> list[str]:
