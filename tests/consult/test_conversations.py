@@ -147,3 +147,42 @@ def test_an_exclusion_holds_for_the_files_of_earlier_turns(box, model, going_on,
     assert ["shown =" in model.requests[1].text, "hidden =" in model.requests[1].text] == [True, False]
     assert result["receipt"]["skipped"] == [{"path": "private/", "reason": "excluded by !private"}]
     assert result["warnings"] == []
+
+
+def test_lines_that_are_named_again_replace_their_earlier_copy(box, model):
+    box.write("a.py", "size = 1\nb = 2\nc = 3\nd = 4\n")
+    oracle_json("ask", "One?", "-f", "a.py:1-2", "--conversation", "c")
+    oracle_json("ask", "Two?", "-f", "a.py:3-4", "--conversation", "c")
+    box.write("a.py", "size = 16\nb = 2\nc = 3\nd = 4\n")
+    third = oracle_json("ask", "Three?", "-f", "a.py:1-2", "--conversation", "c")
+    assert "size = 1\n" not in model.requests[2].text
+    assert ([item["lines"] for item in third["receipt"]["carried"]], third["warnings"]) == (["3-4"], [])
+
+
+def test_a_second_review_points_out_what_is_left_over_from_the_first(box, model):
+    for name in ("fixed.py", "reverted.py", "deleted.py"):
+        box.write(name, f"# {name}\nsalt = urandom(8)\n")
+    box.commit()
+    for name in ("fixed.py", "reverted.py", "scratch.py"):
+        box.write(name, f"# {name}\nsalt = urandom(1)\n")
+    (box.repo / "deleted.py").unlink()
+    oracle_json("ask", "Safe?", "--diff", "--conversation", "c")
+    assert oracle_json("ask", "Sure?", "--conversation", "c")["warnings"] == []
+    box.write("fixed.py", "# fixed.py\nsalt = urandom(16)\n")
+    box.git("checkout", "reverted.py")
+    (box.repo / "scratch.py").unlink()
+    model.script("Good: fixed.py:2 `salt = urandom(16)`.\n\nWeak: fixed.py:2 `salt = urandom(1)`.")
+    again = oracle_json("ask", "And now?", "--diff", "--conversation", "c")
+    changed, gone = again["warnings"]
+    assert "copy of reverted.py, since changed" in changed
+    assert "copy of scratch.py, since deleted" in gone
+    assert ["earlier version" in item.get("note", "") for item in again["citations"]] == [False, True]
+    assert "earlier version" in oracle_json("session", again["id"], "--markdown")["markdown"]
+
+
+def test_a_diff_between_commits_does_not_go_stale(box, model):
+    for value in range(3):
+        box.write("a.py", f"a = {value}\n")
+        box.commit()
+    oracle_json("ask", "One?", "--diff", "HEAD~2..HEAD~1", "--conversation", "c")
+    assert oracle_json("ask", "Two?", "--conversation", "c")["warnings"] == []

@@ -64,7 +64,7 @@ def _answer_blocks(title: str, answer: Answer | LaneResult) -> Iterator[str]:
         faults = [
             f"\n- {code(wording.place(item.path, item.line, item.end_line))} {wording.verdict(item)}"
             for item in answer.citations
-            if item.status != "found"
+            if item.status != "found" or (item.quoted and item.note)
         ]
         notes.append(f"Citations: {wording.tally(answer.citations)}.{''.join(faults)}")
         chat = (

@@ -1,5 +1,6 @@
 """Notices that a conversation is about to send again a file that has changed since."""
 
+import os
 from collections.abc import Iterable
 
 from oracle_mcp.core.phrases import few
@@ -13,15 +14,26 @@ from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.reading import LeftOut, read_bytes
 
 
-def warnings_for(project: Project, settings: Settings, history: Iterable[Turn]) -> list[str]:
+def warnings_for(
+    project: Project, settings: Settings, history: Iterable[Turn], sent_now: Iterable[Part]
+) -> list[str]:
     redactor = Redactor()
-    parts = {part for turn in history for part in turn.parts.values() if part.kind == "file"}
+    carried = [part for turn in history for part in turn.parts.values()]
+    # A diff is a step in the story: it is out of date only if no later diff or whole file follows it.
+    latest = {part.path: part for part in (*carried, *sent_now) if part.kind == "diff" or part.is_whole_file}
+    parts = {
+        part for part in carried if part.kind == "file" or (part.of_worktree and latest[part.path] is part)
+    }
     changed = sorted({part.path for part in parts if _has_changed(project, settings, redactor, part)})
-    if not changed:
-        return []
-    names = few(changed)
+    gone = [path for path in changed if not os.path.lexists(project.root / path)]
+    news = {
+        "since changed. Name a file to send it as it is.": [path for path in changed if path not in gone],
+        "since deleted or renamed. Exclude a file with '!PATH' to leave it out.": gone,
+    }
     return [
-        f"The model sees an earlier turn's copy of {names}, since changed. Name a file to send it as it is."
+        f"The model sees an earlier turn's copy of {few(paths)}, {what}"
+        for what, paths in news.items()
+        if paths
     ]
 
 
@@ -29,10 +41,10 @@ def _has_changed(project: Project, settings: Settings, redactor: Redactor, part:
     try:
         decoded = decode(read_bytes(str((project.root / part.path).resolve()), settings.max_input_bytes))
     except LeftOut:
-        return True
+        return part.kind == "file" or bool(part.total_lines)  # A diff may be that of its deletion.
     if decoded is None:
         return True
     lines = blocks.lines_of(redactor.redact(blocks.with_plain_line_ends(decoded.text), part.path).text)
-    if part.is_whole_file and len(lines) != part.total_lines:
+    if (part.is_whole_file or part.kind == "diff") and len(lines) != part.total_lines:
         return True
     return any(lines[number - 1 : number] != [code] for number, code in part.lines.items())

@@ -17,6 +17,8 @@ from oracle_mcp.features.consult.brief import Brief
 from oracle_mcp.features.consult.records import PASTE, SYNTHESIS, Receipt, Style, Terms
 from oracle_mcp.features.consult.seats import Seat, fit, refuse_if_busy, refuse_if_none_can_answer
 from oracle_mcp.features.consult.staffing import Staff
+from oracle_mcp.features.context import blocks
+from oracle_mcp.features.context.parts import Part
 from oracle_mcp.features.context.receipt import SentItem
 from oracle_mcp.store.database import Database
 from oracle_mcp.store.tables.consultations import Consultation, Lane, Prompt, StoredMedia
@@ -50,9 +52,7 @@ class Plan:
         tokens = self.brief.receipt.tokens + sum(turn.tokens for turn in history)
         # A lane that was continued alone has files that the others lack.
         parts = (part for seat in self.seats for turn in seat.history for part in turn.parts.values())
-        carried = [
-            SentItem(path=part.path, tokens=part.tokens, kind=part.kind) for part in dict.fromkeys(parts)
-        ]
+        carried = [_as_carried(part) for part in dict.fromkeys(parts)]
         earlier = {"tokens": tokens, "earlier_turns": len(history) or None, "carried": carried}
         return self.brief.receipt.model_copy(update=earlier)
 
@@ -61,6 +61,14 @@ class Plan:
         """What the first lane is sent."""
         conversation = turns.messages(self.seats[0].history, self.brief.parts, self.brief.question)
         return turns.as_one_text(self.brief.system, conversation)
+
+
+def _as_carried(part: Part) -> SentItem:
+    is_slice = part.kind == "file" and not part.is_whole_file
+    ranges = (
+        blocks.merged(((line, line) for line in part.lines), max(part.lines, default=0)) if is_slice else []
+    )
+    return SentItem(path=part.path, tokens=part.tokens, kind=part.kind, lines=blocks.describe(ranges) or None)
 
 
 def terms_of(settings: Settings, options: Options, style: Style) -> Terms:

@@ -1,5 +1,6 @@
 """A conversation's turns, and the messages that they become."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -48,13 +49,21 @@ def stored_part(part: Part, *, replayed: bool) -> dict[str, Any]:
         "text": part.text,
         "tokens": part.tokens,
         "total_lines": part.total_lines,
+        "of_worktree": part.of_worktree,
         "replayed": replayed,
     }
 
 
 def parts_of(prompt: Prompt, *, only_replayed: bool = False) -> dict[int, Part]:
     return {
-        index: Part(item["kind"], item["path"], item["text"], item["tokens"], item["total_lines"])
+        index: Part(
+            item["kind"],
+            item["path"],
+            item["text"],
+            item["tokens"],
+            item["total_lines"],
+            item.get("of_worktree", False),
+        )
         for index, item in enumerate(prompt.parts)
         if item["replayed"] or not only_replayed
     }
@@ -78,12 +87,14 @@ def earlier_turns(
     for lane in reversed([lane for lane in lanes if _was_answered(session, lane)]):
         turn = _turn(session, lane)
         texts = {part.text for part in later}
-        whole = {part.path for part in later if part.is_whole_file}
+        copies = defaultdict(list)
+        for part in later:
+            copies[part.path].append(part)
         parts = {
             index: part
             for index, part in turn.parts.items()
             if part.text not in texts
-            and not (part.kind == "file" and part.path in whole)
+            and not any(copy.replaces(part) for copy in copies[part.path])
             and (part.kind == "text" or admits(part.path))
         }
         later += parts.values()

@@ -23,8 +23,10 @@ def place(path: str, first: int, last: int | None) -> str:
 
 
 def verdict(citation: Citation) -> str:
+    if citation.status == "found" and not citation.quoted:
+        return "found (no quote to compare)"
     if citation.status == "found":
-        return "found" if citation.quoted else "found (no quote to compare)"
+        return f"found: {citation.note}" if citation.note else "found"
     if citation.status == "moved":
         return f"moved: the quoted code is at line {citation.actual_line}"
     return f"{citation.status.replace('_', ' ')}: {citation.note or _FAULTS[citation.status]}"

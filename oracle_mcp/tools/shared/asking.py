@@ -208,5 +208,5 @@ def _checked_for_stale_files(ctx: Context, plan: Plan) -> Plan:
     if history := [turn for seat in plan.seats for turn in seat.history]:
         from oracle_mcp.features.consult.staleness import warnings_for
 
-        plan.brief.warnings += warnings_for(ctx.project, ctx.settings, history)
+        plan.brief.warnings += warnings_for(ctx.project, ctx.settings, history, plan.brief.parts)
     return plan

@@ -22,6 +22,7 @@ _CALL = re.compile(r"(?:\w+\.)*(\w+)\(([\w\s,*=]*)\)")
 _METHOD_CALL = re.compile(r"[a-z_]\w*+(?:\.(\w++))+\(\)")
 _LONG_NAME = re.compile(r"[A-Za-z_]\w*+(?:\.[A-Za-z_]\w*+){2,}")
 _DEFINES = {"def", "function", "fn", "func", "class", "sub"}
+_OUTDATED = "The quoted code is in an earlier version; the latest one sent has other code there."
 _SHOWN_CHARACTERS = 300
 # A removed line has no number, so a citation of it may be this far from where it stood.
 _REMOVED_SLACK = 3
@@ -31,7 +32,7 @@ _QUOTED_PER_LIST = 12
 
 def check_citations(answer: str, parts: Sequence[Part]) -> list[Citation]:
     """In order of appearance, duplicates merged. `parts` are oldest first."""
-    merged: dict[tuple[str, int, int | None], dict[tuple[Status, int | None], Citation]] = {}
+    merged: dict[tuple[str, int, int | None], dict[tuple[Status, int | None, bool], Citation]] = {}
     for claim in read_claims(answer, SentFiles(parts)):
         for index, cited in enumerate(dict.fromkeys(claim.reference.ranges)):
             citation = _check(claim if index < _QUOTED_PER_LIST else Claim(claim.reference), cited)
@@ -41,7 +42,9 @@ def check_citations(answer: str, parts: Sequence[Part]) -> list[Citation]:
                 for key in [key for key, other in outcomes.items() if not other.quoted]:
                     del outcomes[key]
             if citation.quoted or not outcomes:
-                outcomes.setdefault((citation.status, citation.actual_line), citation)
+                outcomes.setdefault(
+                    (citation.status, citation.actual_line, citation.note == _OUTDATED), citation
+                )
     return [citation for outcomes in merged.values() for citation in outcomes.values()]
 
 
@@ -51,6 +54,7 @@ class _Finding:
     span: Span | None
     here: bool = False
     removed: bool = False
+    outdated: bool = False
 
 
 def _check(claim: Claim, cited: Span) -> Citation:
@@ -102,7 +106,8 @@ def _check_in(file: SentFile, claim: Claim, cited: Span) -> Citation:
         note = f"The file ends at line {file.total_lines}." if cited[0] else "Lines are numbered from 1."
         return _citation(file.path, cited, "out_of_range", quote, actual, note)
     if finding and finding.span:
-        return _citation(file.path, cited, "found" if finding.here else "moved", quote, actual, removed)
+        remark = _OUTDATED if finding.outdated else removed
+        return _citation(file.path, cited, "found" if finding.here else "moved", quote, actual, remark)
     if not (file.has(cited[0]) and file.has(cited[1])):
         note = "Only other lines of this file were sent."
         if file.has(cited[0]) or file.has(cited[1]):
@@ -201,7 +206,8 @@ def _find(file: SentFile, quote: Quote, cited: Span) -> _Finding:
         for listing in file.listings:
             if span := listing.locate(code, cited):
                 if covers(span, cited):
-                    return _Finding(quote, span, here=True)
+                    outdated = listing is not file.listings[0] and _is_overwritten(file, quote, span)
+                    return _Finding(quote, span, here=True, outdated=outdated)
                 spans.append(span)
     for listing in file.before_changes:
         bare = _BAR_PREFIX.sub("", quote.code)
@@ -211,6 +217,14 @@ def _find(file: SentFile, quote: Quote, cited: Span) -> _Finding:
                 if not spans or (near and _holds_removed_line(file, code)):
                     return _Finding(quote, span, here=near, removed=True)
     return _Finding(quote, nearest(spans, cited))
+
+
+def _is_overwritten(file: SentFile, quote: Quote, span: Span) -> bool:
+    """Whether the latest version shows that line, and the quote nowhere."""
+    latest = file.listings[0]
+    return span[0] in file.versions[-1] and not any(
+        latest.locate(code, span) for code in _readings(quote.code, file)
+    )
 
 
 def _holds_removed_line(file: SentFile, code: str) -> bool:
