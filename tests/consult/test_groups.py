@@ -278,6 +278,7 @@ def test_export_holds_every_lane_and_never_overwrites(box, model):
     assert oracle_json("export", group["id"])["path"] != group["oracle_export_path"]
     mine = box.write("mine.md", "mine")
     assert (oracle("export", group["id"], "--to", "mine.md").code, mine.read_text()) == (1, "mine")
+    assert "is a folder" in oracle("export", group["id"], "--to", ".", "--json").json["error"]["message"]
 
 
 @pytest.mark.parametrize("obstacle", ["file", "link"])

@@ -24,6 +24,8 @@ def export(view: View, workspace: Path, target: Path | None = None) -> Path:
     )
     intact = f"The answers are intact: `oracle export {view.id} --to PATH` writes them elsewhere."
     try:
+        if path.is_dir():
+            raise OracleError(f"{path} is a folder.", "Give `--to` the name of a new file.", code=_FAILED)
         if target is None and not path.resolve().is_relative_to(workspace):
             raise OracleError(
                 f"{path.parent} is a link that leads out of the workspace.", intact, code=_FAILED
