@@ -134,7 +134,10 @@ class Export(Input):
     ids: Annotated[list[Text], Cli(positional=True), Formerly("id")] = Field(
         [], max_length=1000, description="The memories to share; by default all but working notes."
     )
-    all: bool = Field(False, description="Also write those whose latest revision is on another branch.")
+    all: bool = Field(
+        False,
+        description="Write all that are shared already, from other branches too. It shares nothing new.",
+    )
     dry_run: bool = Field(False, description="Say what would be written.")
 
 
@@ -155,7 +158,7 @@ def export(ctx: Context, args: Export) -> Exchanged:
     from oracle_mcp.features.knowledge.sharing.sending import exchange
 
     store, warnings = _store(ctx)
-    done = exchange(store, ids=args.ids, share_rest=True, rewrite=args.all, dry_run=args.dry_run)
+    done = exchange(store, ids=args.ids, share_rest=not args.all, rewrite=args.all, dry_run=args.dry_run)
     return _exchanged(ctx, done, warnings, args.ids, args.dry_run)
 
 

@@ -104,7 +104,9 @@ def test_switching_branches_neither_destroys_nor_resurrects(shared, first):
         assert first.knows() == ["Learnt on the branch"]
         assert first.memory("sync")["exported"] == 0
     assert "another branch" in first.memory("sync")["warnings"][0]
+    private = first.remember("Private")
     assert first.memory("export", "--all")["exported"] == 2
+    first.memory("forget", private)
     first.commit()
     first.git("merge", "--no-edit", "feature")
     assert first.knows() == ["Learnt on the branch"]
