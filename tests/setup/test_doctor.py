@@ -65,8 +65,8 @@ def test_hooks_whose_python_is_gone_are_a_fault(box, model, monkeypatch, client)
     file.install()
     assert [check["status"] for check in hooks()] == ["ok"]
     with monkeypatch.context() as moved:
-        moved.setattr(sys, "executable", str(box.folder / "old venv/python"))
+        moved.setattr(sys, "executable", str(box.folder / "Ann's venv/python"))
         file.install()
     (check,) = hooks()
-    assert (check["status"], "old venv/python, which is gone" in check["detail"]) == ("failed", True)
+    assert (check["status"], "Ann's venv/python, which is gone" in check["detail"]) == ("failed", True)
     assert f"--client {client} --scope project --hooks" in check["remedy"]

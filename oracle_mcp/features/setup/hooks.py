@@ -15,7 +15,9 @@ from oracle_mcp.features.setup.config_file import ConfigFile
 from oracle_mcp.features.setup.hooks_clients import STYLES, style_of
 
 _MODULE = "oracle_cli.hook"
-_STARTED = rf"""(?:^|\s)(?:'([^']+)'|([^\s'"$]+)) -P -m {_MODULE} """
+_APOSTROPHE = "'\"'\"'|''"
+"""Within quotes, for sh and for PowerShell."""
+_STARTED = rf"""(?:^|\s)(?:'((?:[^']|{_APOSTROPHE})+)'|([^\s'"$]+)) -P -m {_MODULE} """
 _WAKE_SECONDS = 8 * 3600
 
 Events = dict[str, list[Any]]
@@ -82,8 +84,9 @@ class HookFile:
         entries = [entry for listed in self.read()[1].values() for entry in listed]
         hooks = [hook for entry in entries for hook in [entry, *_grouped_in(entry)] if _is_ours(hook)]
         started = (re.search(_STARTED, hook["command"]) for hook in hooks)
+        named = (re.sub(_APOSTROPHE, "'", found[1] or found[2]) for found in started if found)
         # The user may have put a variable or a bare name there, which only their client can look up.
-        return list(filter(os.path.isabs, (found[1] or found[2] for found in started if found)))
+        return list(filter(os.path.isabs, named))
 
     def read(self) -> tuple[ConfigFile, Events]:
         style = style_of(self.client)
