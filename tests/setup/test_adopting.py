@@ -1,9 +1,12 @@
+import os
 import shutil
+
+import pytest
 
 from oracle_mcp.adapters.snapshots import SnapshotStore
 from oracle_mcp.core.errors import StorageError
 from oracle_mcp.features.setup import adopting
-from tests.agent.scripting import agent, write
+from tests.agent.scripting import RISKY, agent, bash, with_shell, write
 from tests.scheduling.support import add, show
 from tests.support.drivers import oracle, oracle_json
 
@@ -118,3 +121,84 @@ def test_a_coding_clients_shell_may_not_point_schedules_at_its_folder(box, move)
     old = move()
     box.env["CLAUDECODE"] = "1"
     assert "Only a person" in oracle("adopt", old).err
+
+
+def test_a_run_that_waits_for_approval_is_stopped_and_can_go_on(box, model, move):
+    with_shell(box)
+    del box.env["ORACLE_WORKER"]
+    model.script(bash(RISKY), "Done.")
+    run = agent("Tidy", code=3)["id"]
+
+    (warning,) = oracle_json("adopt", move())["warnings"]
+
+    assert f"--resume {run}" in warning
+    assert oracle_json("approval", "list", "--status", "pending")["items"] == []
+    box.env["ORACLE_WORKER"] = "inline"
+    assert agent("--resume", run, "--approval-mode", "off")["status"] == "completed"
+    assert (box.folder / "after/runs.txt").read_text() == "ran\n"
+
+
+def test_a_schedule_approved_after_the_move_runs_in_the_new_folder(box, move, either_database):
+    box.env["CLAUDECODE"] = "1"
+    schedule = add()
+    del box.env["CLAUDECODE"]
+    oracle_json("adopt", move())
+    oracle_json("approval", "approve", show(schedule)["approval_id"])
+    assert (show(schedule)["status"], show(schedule)["cwd"]) == ("active", str(box.folder / "after"))
+
+
+def linked(worktree, git_dir, shared=None):
+    for folder in (worktree, git_dir):
+        folder.mkdir(parents=True, exist_ok=True)
+    (git_dir / "HEAD").write_text("ref: refs/heads/main\n")
+    if worktree != git_dir.parent:
+        (worktree / ".git").write_text(f"gitdir: {os.path.relpath(git_dir, worktree)}\n")
+    if shared:
+        (git_dir / "commondir").write_text(shared)
+
+
+@pytest.mark.parametrize("typed", ["lib", ".git/modules/lib"])
+def test_a_submodules_records_follow_it(box, model, move, monkeypatch, typed):
+    send("lead", "builder", "hello")
+    linked(box.folder / "before/lib", box.folder / "before/.git/modules/lib")
+    monkeypatch.chdir("lib")
+    model.script(write("made.txt"), "Done.")
+    run = agent("Make a file")["id"]
+    old = move()
+    assert "submodule" in oracle_json("adopt", old)["warnings"][0]
+    monkeypatch.chdir("lib")
+    oracle_json("adopt", f"{old}/{typed}")
+    assert oracle_json("agent", "undo", run)["removed"] == ["made.txt"]
+
+
+def test_a_worktree_that_moved_with_the_repository_keeps_its_runs(box, model, move, monkeypatch):
+    main = box.folder / "before/main"
+    linked(main, main / ".git")
+    linked(box.folder / "before/topic", main / ".git/worktrees/topic", shared="../..")
+    monkeypatch.chdir("topic")
+    model.script(write("made.txt"), "Done.")
+    run = agent("Make a file")["id"]
+    move()
+    monkeypatch.chdir("topic")
+    oracle_json("adopt", main)
+    assert oracle_json("agent", "undo", run)["removed"] == ["made.txt"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege")
+def test_a_link_left_in_the_old_place_is_no_obstacle(box, move):
+    send("lead", "builder", "hello")
+    old = move()
+    (box.folder / "before").symlink_to("after")
+    assert f"folders that are gone: {old}" in oracle("doctor").out
+    assert oracle_json("adopt", "../before")["messages"] == 1
+
+
+def test_a_project_can_move_into_a_subfolder_of_where_it_was(box, move, monkeypatch):
+    send("lead", "builder", "hello")
+    move()
+    monkeypatch.chdir(box.folder)
+    (box.folder / "before/other").mkdir(parents=True)
+    monkeypatch.chdir((box.folder / "after").rename(box.folder / "before/app"))
+    assert "still exists" in oracle("adopt", "..").err
+    (box.folder / "before/other").rmdir()
+    assert oracle_json("adopt", "..")["messages"] == 1

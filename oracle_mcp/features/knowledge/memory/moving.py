@@ -1,9 +1,11 @@
 """The memory that a project left behind when its folder was moved."""
 
 import os
+from pathlib import Path
 
 from sqlalchemy import func, select
 
+from oracle_mcp.core.paths import resolved
 from oracle_mcp.core.phrases import counted
 from oracle_mcp.core.project import Project
 from oracle_mcp.features.knowledge.memory.entries import Draft, Memory
@@ -14,12 +16,17 @@ from oracle_mcp.features.knowledge.memory.store import MemoryStore
 _MOST_NAMED = 3
 
 
+def is_gone(folder: str) -> bool:
+    """Or is now reached through a link, since a project is known by where links lead."""
+    return not os.path.lexists(folder) or resolved(folder) != Path(folder)
+
+
 def _stranded(store: MemoryStore) -> dict[str, int]:
     """Folders that are gone, and how many memories each has left."""
     query = select(ENTRIES.c.space, func.count()).where(ENTRIES.c.space.not_in([GLOBAL, store.space]))
     with store.reading() as ledger:
         rows = ledger.connection.execute(query.group_by(ENTRIES.c.space)).all()
-    return {folder: count for folder, count in rows if not os.path.lexists(folder)}
+    return {folder: count for folder, count in rows if is_gone(folder)}
 
 
 def moving_hints(store: MemoryStore) -> list[str]:
