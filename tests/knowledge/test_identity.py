@@ -18,6 +18,7 @@ from tests.support.drivers import (
     oracle_json,
     tool_error,
     tool_result,
+    wait_until_blocked,
 )
 
 KEY = "ghp_" + "aB3dE5fG7h" * 3 + "J9kL1m"
@@ -189,6 +190,7 @@ def test_giving_up_halfway_saves_nothing(box, how):
     keyboard.answer("Your name", "A\n")
     keyboard.answer("Your title", "\x04" if how == "end of input" else "")
     if how == "interrupt":
+        wait_until_blocked(keyboard.process)
         keyboard.process.send_signal(signal.SIGINT)
     code, screen = keyboard.finish()
     assert (code, "Traceback" in screen) == (130, False)

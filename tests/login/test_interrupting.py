@@ -8,7 +8,7 @@ import pytest
 from oracle_mcp.adapters.login import store
 from tests.login.support import KEY, log_in
 from tests.login.test_oauth import CODES, DEVICE, TOKEN, state
-from tests.support.drivers import ORACLE
+from tests.support.drivers import ORACLE, wait_until_blocked
 
 termios = pytest.importorskip("termios", reason="needs a POSIX terminal")
 # Ctrl-C reaches only a process whose own terminal it is.
@@ -35,6 +35,7 @@ def test_ctrl_c_keeps_the_earlier_login_and_restores_the_terminal(sign_in, argum
         shown = b""
         while waiting not in shown:
             shown += person.read(4096)
+        wait_until_blocked(login)
         person.write(b"\x03")
         while b"Interrupted" not in shown:
             shown += person.read(4096)

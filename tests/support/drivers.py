@@ -10,6 +10,7 @@ import time
 from dataclasses import dataclass
 
 import anyio
+import psutil
 from mcp import Client, StdioServerParameters
 
 from oracle_cli.running import run
@@ -101,6 +102,11 @@ def eventually(condition, seconds=120):
         assert time.monotonic() < deadline, "The condition never came true."
         time.sleep(0.03)
     return value
+
+
+def wait_until_blocked(process):
+    """Python holds back a signal that lands between a prompt and its read, until the read returns."""
+    eventually(lambda: psutil.Process(process.pid).status() == psutil.STATUS_SLEEPING)
 
 
 async def until(condition):
