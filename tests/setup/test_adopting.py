@@ -147,20 +147,13 @@ def test_a_schedule_approved_after_the_move_runs_in_the_new_folder(box, move, ei
     assert (show(schedule)["status"], show(schedule)["cwd"]) == ("active", str(box.folder / "after"))
 
 
-def linked(worktree, git_dir, shared=None):
-    for folder in (worktree, git_dir):
-        folder.mkdir(parents=True, exist_ok=True)
-    (git_dir / "HEAD").write_text("ref: refs/heads/main\n")
-    if worktree != git_dir.parent:
-        (worktree / ".git").write_text(f"gitdir: {os.path.relpath(git_dir, worktree)}\n")
-    if shared:
-        (git_dir / "commondir").write_text(shared)
-
-
 @pytest.mark.parametrize("typed", ["lib", ".git/modules/lib"])
 def test_a_submodules_records_follow_it(box, model, move, monkeypatch, typed):
     send("lead", "builder", "hello")
-    linked(box.folder / "before/lib", box.folder / "before/.git/modules/lib")
+    box.add_utilities("basename", "sed", "uname")  # `git submodule` is a shell script.
+    box.commit()
+    box.git("init", outer := box.folder / "before")
+    box.git("-c", "protocol.file.allow=always", "submodule", "add", box.repo, "lib", cwd=outer)
     monkeypatch.chdir("lib")
     model.script(write("made.txt"), "Done.")
     run = agent("Make a file")["id"]
@@ -172,13 +165,14 @@ def test_a_submodules_records_follow_it(box, model, move, monkeypatch, typed):
 
 
 def test_a_worktree_that_moved_with_the_repository_keeps_its_runs(box, model, move, monkeypatch):
-    main = box.folder / "before/main"
-    linked(main, main / ".git")
-    linked(box.folder / "before/topic", main / ".git/worktrees/topic", shared="../..")
+    box.commit()
+    box.git("clone", box.repo, main := box.folder / "before/main")
+    box.git("worktree", "add", "../topic", cwd=main)
     monkeypatch.chdir("topic")
     model.script(write("made.txt"), "Done.")
     run = agent("Make a file")["id"]
     move()
+    box.git("worktree", "repair", "../topic", cwd=box.folder / "after/main")
     monkeypatch.chdir("topic")
     oracle_json("adopt", main)
     assert oracle_json("agent", "undo", run)["removed"] == ["made.txt"]
